@@ -1,0 +1,65 @@
+"""Every setting, with the value that the compact models use. Other configs override these."""
+
+import dataclasses
+
+from ml_collections import ConfigDict
+
+from hpe_jax.models.spec import PoseSpec
+
+
+def get_config() -> ConfigDict:
+    config = ConfigDict()
+    config.task = "pose"  # or "detector"
+    config.seed = 0
+    config.model = ConfigDict(dataclasses.asdict(PoseSpec(confidence=False)))  # see PoseSpec
+    config.imagenet = False  # start ResNet backbones from ImageNet weights
+    config.dtype = "float32"  # or "bfloat16"; weights and losses stay in float32
+
+    config.batch_size = 128  # over all devices and hosts
+    config.epochs = 30
+    config.max_steps = 0  # if set, it takes the place of `epochs`
+    config.log_every = 50
+    config.checkpoint_every = 1000  # validation runs then too
+
+    # Data sets are named as `name[/config][:split]`.
+    config.data = data = ConfigDict()
+    data.path = ""  # --data sets it
+    data.train = ("faces_parquet:train",)
+    data.validation = "faces_parquet:validation"
+    data.test = ("faces_parquet:validation",)  # evaluated after training
+    data.scenes = "scenes_parquet:train"
+    data.background = 0.0  # the share of examples, cut from `scenes`, that hold no face
+    data.tilted = 0.0  # the share that are tilted views
+    data.head_mesh = "head-mesh.npz"  # under `path`; only tilted views need it
+    data.cache = True  # keep the decoded windows on disk, beside the prepared data set
+    data.threads = 1
+
+    config.augment = augment = ConfigDict()
+    augment.turn_deg = 14.0  # deviation of the in-plane turns
+    augment.any_turn = 0.1  # the share of turns that may be of any size
+    augment.shift = 0.03  # deviation, as a share of the box
+    augment.zoom = 0.055  # deviation of the scale's logarithm
+    augment.blur = 0.018  # the largest deviation, as a share of the window
+    augment.occlusion = 0.3  # chance
+
+    config.optimizer = optimizer = ConfigDict()
+    optimizer.name = "muon"  # or "adam"
+    optimizer.learning_rate = 8e-3
+    optimizer.weight_decay = 0.03
+    optimizer.schedule = "linear"  # warm up, then fall to zero; or "steps"
+    optimizer.decay_epochs = 6  # for "steps"
+
+    config.anchor_share = 0.125  # of each batch, the share that also goes through the anchor branch
+    config.loss = loss = ConfigDict()
+    loss.geodesic = 1.0
+    loss.landmarks = 1.0
+    loss.cross_entropy = 0.1
+    loss.squared_error = 2e-4
+    loss.coarse_agpl = 0.02
+    loss.fine_agpl = 2e-4
+    loss.turn = 1e-3
+    loss.face = 3.0
+    loss.expected_error = 0.3
+    loss.score = 1.0  # the detector's
+    loss.box = 4.0  # the detector's
+    return config.lock()

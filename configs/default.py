@@ -1,0 +1,14 @@
+"""The shipped pose model."""
+
+from ml_collections import ConfigDict
+
+from hpe_configs import base
+
+
+def get_config() -> ConfigDict:
+    config = base.get_config()
+    config.model.confidence = True
+    config.data.background = 0.08
+    config.data.tilted = 0.2
+    config.max_steps = 30_000
+    return config

@@ -1,0 +1,154 @@
+"""What the builders share: finding the user's copy, streaming it, and staying off the network."""
+
+import abc
+import functools
+import hashlib
+import io
+import os
+from collections.abc import Callable, Iterator, Mapping
+from pathlib import Path
+from typing import Any, ClassVar
+
+import numpy as np
+import tensorflow_datasets as tfds
+from PIL import ExifTags, Image
+
+from hpe_jax.geometry import boxes
+from hpe_jax.media.photos import read_photo
+
+Example = dict[str, Any]
+Splits = Mapping[str, Callable[[], Iterator[Example]]]
+
+
+class MissingDataError(FileNotFoundError):
+    """The data set is not where it was looked for. The message says how to get it."""
+
+
+class Builder(tfds.core.dataset_builder.ShardBasedBuilder, skip_registration=True):
+    """A TFDS builder that needs no TensorFlow.
+
+    `source` is the user's archive or folder, or a folder that holds it under one of `USUAL_NAMES`.
+    Each source is prepared in a folder of its own, and again whenever its files change.
+    """
+
+    VERSION = tfds.core.Version("1.0.0")
+    USUAL_NAMES: ClassVar[tuple[str, ...]] = ()  # glob patterns
+    DOWNLOAD_URL: ClassVar[str | None] = None
+    HOW_TO_GET: ClassVar[str] = ""
+
+    def __init__(self, *, source: str | os.PathLike[str] | None = None, **kwargs: Any) -> None:
+        self._source = None
+        if source:
+            if not Path(source).expanduser().exists():
+                raise self.missing(f"{source} does not exist")
+            self._source = self._locate(Path(source).expanduser()) or Path(source).expanduser()
+            root = Path(kwargs.get("data_dir") or tfds.core.constants.get_default_data_dir())
+            kwargs["data_dir"] = root.expanduser() / f"hpe-jax-{_fingerprint(self._source)}"
+        super().__init__(**{**kwargs, "file_format": "array_record"})
+
+    @abc.abstractmethod
+    def _splits(self, source: Path) -> Splits:
+        """For each split, a function that streams its examples."""
+
+    def _features(self) -> dict[str, Any]:
+        """One face an example. Labels that the data set lacks are NaN."""
+        return {
+            "name": tfds.features.Text(),
+            "image": tfds.features.Image(),
+            "box": float_tensor(4),
+            "rotation": float_tensor(3, 3),
+            "landmarks": float_tensor(68, 3),
+        }
+
+    def missing(self, cause: str) -> MissingDataError:
+        return MissingDataError(
+            f"Cannot prepare {self.name}: {cause}. {self.HOW_TO_GET} "
+            "Then pass it, or the folder that holds it, as --data=PATH (in Python, source=PATH)."
+        )
+
+    def download_and_prepare(self, *, download_config: Any = None, **kwargs: Any) -> None:
+        config = (download_config or tfds.download.DownloadConfig()).replace(try_download_gcs=False)
+        super().download_and_prepare(download_config=config, **kwargs)
+
+    def _info(self) -> tfds.core.DatasetInfo:
+        features = tfds.features.FeaturesDict(self._features())
+        return _LocalInfo(builder=self, description=type(self).__doc__, features=features)
+
+    def _shard_iterators_per_split(self, dl_manager: Any) -> dict[str, list[Callable[[], Iterator[Any]]]]:
+        source = self._source or self._locate(Path(self._data_dir_root) / "downloads/manual")
+        source = source or self._download(dl_manager)
+        splits = self._splits(source)
+        return {name: [functools.partial(self._stream, source, read)] for name, read in splits.items()}
+
+    def _stream(self, source: Path, read: Callable[[], Iterator[Example]]) -> Iterator[tuple[int, Example]]:
+        # TFDS keeps all that is yielded until the split ends, so one slot is refilled for each example.
+        slot: tuple[int, Example] = (0, {})
+        for example in read():
+            slot[1].update(example)
+            yield slot
+        if not slot[1]:
+            raise self.missing(f"{source} holds none of its files, or too few to fill every split")
+
+    def _locate(self, folder: Path) -> Path | None:
+        return next((path for name in self.USUAL_NAMES for path in sorted(folder.glob(name))), None)
+
+    def _download(self, dl_manager: Any) -> Path:
+        if not self.DOWNLOAD_URL:
+            raise self.missing("no data was given")
+        try:
+            return Path(dl_manager.download(self.DOWNLOAD_URL))
+        except (OSError, tfds.download.DownloadError) as error:
+            raise self.missing(f"downloading {self.DOWNLOAD_URL} failed ({type(error).__name__})") from error
+
+
+class _LocalInfo(tfds.core.DatasetInfo):
+    def initialize_from_bucket(self) -> None:
+        """TFDS would ask Google's servers about a data set that they do not hold."""
+
+
+def float_tensor(*shape: int | None) -> tfds.features.Tensor:
+    return tfds.features.Tensor(shape=shape, dtype=np.float32)
+
+
+def face_example(name: str, image: bytes, rotation: Any = None, points: Any = None, box: Any = None) -> Example:
+    """`points` are 68 × 2 or 68 × 3. The box defaults to the tight one round them."""
+    landmarks = np.full((68, 3), np.nan, np.float32)
+    if points is not None:
+        landmarks[:, : points.shape[1]] = points
+    return {
+        "name": name,
+        "image": plain_image(name, image),
+        "box": np.asarray(boxes.around(landmarks) if box is None else box, np.float32),
+        "rotation": np.asarray(np.full((3, 3), np.nan) if rotation is None else rotation, np.float32),
+        "landmarks": landmarks,
+    }
+
+
+def plain_image(name: str, encoded: bytes) -> bytes:
+    """The image, checked. TFDS decodes only upright RGB rightly, so anything else becomes such a PNG."""
+    try:
+        pixels = read_photo(io.BytesIO(encoded))
+    except (OSError, ValueError) as error:
+        raise ValueError(f"The image of {name} cannot be read: {error}") from error
+    with Image.open(io.BytesIO(encoded)) as header:
+        upright = header.getexif().get(ExifTags.Base.Orientation, 1) == 1
+        deep = header.format == "PNG" and encoded[24] == 16  # the bit depth, which Pillow's mode hides
+        if header.format in ("JPEG", "PNG", "WEBP") and header.mode == "RGB" and upright and not deep:
+            return encoded
+    Image.fromarray(pixels).save(png := io.BytesIO(), "PNG")
+    return png.getvalue()
+
+
+def _fingerprint(source: Path) -> str:
+    digest = hashlib.sha256(os.fsencode(source.resolve()))
+    for path in walk(source) if source.is_dir() else [source]:
+        status = path.stat()
+        digest.update(os.fsencode(f"{path.relative_to(source)} {status.st_size} {status.st_mtime_ns}"))
+    return digest.hexdigest()[:16]
+
+
+def walk(folder: Path) -> Iterator[Path]:
+    """Every file below a folder, in a fixed order, without hidden ones."""
+    for path in sorted(folder.iterdir()):
+        if not path.name.startswith("."):
+            yield from walk(path) if path.is_dir() else [path]

@@ -1,0 +1,48 @@
+"""Streaming rows from a folder of Parquet files, and checking their labels."""
+
+import abc
+import functools
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, ClassVar
+
+import numpy as np
+import pyarrow.parquet as pq
+
+from hpe_datasets.base import Builder, Example, Splits
+
+
+class ParquetBuilder(Builder, skip_registration=True):
+    """Each of train*.parquet, validation*.parquet and test*.parquet makes a split."""
+
+    COLUMNS: ClassVar[tuple[str, ...]]
+    HOW_TO_GET = "Make a folder of train*.parquet and validation*.parquet files, as docs/datasets.md lays out."
+
+    @abc.abstractmethod
+    def _example(self, name: str, row: dict[str, Any]) -> Example: ...
+
+    def _splits(self, source: Path) -> Splits:
+        files = {split: sorted(source.glob(f"{split}*.parquet")) for split in ("train", "validation", "test")}
+        if not any(files.values()):
+            raise self.missing(f"{source} is not a folder of such Parquet files")
+        return {split: functools.partial(self._read, paths) for split, paths in files.items() if paths}
+
+    def _read(self, paths: list[Path]) -> Iterator[Example]:
+        for path in paths:
+            with pq.ParquetFile(path, buffer_size=1 << 20, pre_buffer=False) as file:
+                if absent := [column for column in self.COLUMNS if column not in file.schema_arrow.names]:
+                    raise ValueError(f"{path} lacks the columns {absent}.")
+                rows = (row for batch in file.iter_batches(64) for row in batch.to_pylist())
+                for number, row in enumerate(rows):
+                    name = "/".join(str(row[key]) for key in ("source", "name") if row.get(key))
+                    try:
+                        yield self._example(name or f"{path.stem}/{number}", row)
+                    except (ValueError, TypeError) as error:
+                        raise ValueError(f"{path}, row {number}: {error}") from error
+
+
+def checked_boxes(values: Any) -> np.ndarray:
+    corners = np.asarray(values, np.float32).reshape(-1, 4)
+    if not (np.isfinite(corners).all() and (corners[:, 2:] > corners[:, :2]).all()):
+        raise ValueError("a box must be x0, y0, x1, y1, with x1 > x0 and y1 > y0.")
+    return corners

@@ -1,0 +1,31 @@
+"""Names for arrays, and for code that runs on NumPy and JAX alike."""
+
+from typing import Any, TypeAlias
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+# A NumPy array, a JAX array or a tracer. Shapes are given with jaxtyping: `Float[Array, "... 3"]`.
+Array: TypeAlias = Any
+PyTree: TypeAlias = Any
+
+
+def namespace(*arrays: Array) -> Any:
+    """`jax.numpy` if any argument is a JAX array, else `numpy`, which needs no compilation."""
+    return jnp if any(isinstance(array, jax.Array) for array in arrays) else np
+
+
+def is_traced(*trees: PyTree) -> bool:
+    """Whether any leaf is being traced by `jit`, `vmap` or `grad`."""
+    return any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(trees))
+
+
+def small_matmul(a: Array, b: Array) -> Array:
+    """`a @ b` for tiny matrices. XLA fuses this form, and GPUs keep it in full precision."""
+    return (a[..., :, :, None] * b[..., None, :, :]).sum(-2)
+
+
+def smooth_norm(x: Array, softness: float = 1e-6) -> Array:
+    """The length of the last axis, rounded off so that its gradient exists at zero."""
+    return namespace(x).sqrt((x * x).sum(-1) + softness**2)

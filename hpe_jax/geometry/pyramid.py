@@ -1,0 +1,109 @@
+"""Halved copies of an image, and fixed-size windows cut from them.
+
+Level k of the pyramid averages blocks of 2^k pixels. Warping from the level at which a face is about
+the size of the net's input keeps large faces from aliasing. Windows also give the compiled nets one
+input shape, whatever the size of the photo.
+
+NumPy images go through OpenCV and are read only where needed; traced images go through XLA. Both do
+the same float32 sums. Beyond its edge an image is black.
+"""
+
+from typing import NamedTuple
+
+import cv2
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Float, Int, Shaped
+
+from hpe_jax.arrays import Array, namespace
+
+_LUMA = (0.299, 0.587, 0.114)  # ITU-R BT.601, as in OpenCV's COLOR_RGB2GRAY
+_STRIP_PIXELS = 1 << 16  # converted at a time, so that the float copy stays in the CPU's cache
+
+
+class Placement(NamedTuple):
+    """Where a window lies: its pyramid level, and its top-left pixel (x, y) at that level."""
+
+    level: Int[Array, "..."]
+    origin: Int[Array, "... 2"]
+
+    def to_window(self, points: Float[Array, "... n 2"]) -> Float[Array, "... n 2"]:
+        return (points + 0.5) / self.pixel_size[..., None, None] - 0.5 - self._corner
+
+    def to_image(self, points: Float[Array, "... n 2"]) -> Float[Array, "... n 2"]:
+        return (points + self._corner + 0.5) * self.pixel_size[..., None, None] - 0.5
+
+    @property
+    def pixel_size(self) -> Float[Array, "..."]:
+        """Image pixels across one window pixel."""
+        return (1 << self.level).astype(np.float32)
+
+    @property
+    def _corner(self) -> Array:
+        return self.origin[..., None, :].astype(np.float32)
+
+
+def reduce(image: Shaped[Array, "h w c"], level: int, colour: bool = False) -> Float[Array, "y x k"]:
+    """One level of an RGB or one-channel image's pyramid, in grey unless `colour` is set."""
+    height, width, channels = image.shape
+    rows = max(1, _STRIP_PIXELS // width >> level) << level
+    if isinstance(image, np.ndarray) and height > rows:
+        return np.concatenate([reduce(image[y : y + rows], level, colour) for y in range(0, height, rows)])
+    image = image.astype(np.float32, copy=False)
+    if channels == 3 and not colour:
+        image = _grey(image)
+    for _ in range(level):
+        image = halve(image)
+    return image
+
+
+def halve(image: Float[Array, "h w c"]) -> Float[Array, "y x c"]:
+    """The next level. An odd side is first padded with black."""
+    height, width, channels = image.shape
+    half_height, half_width = (height + 1) // 2, (width + 1) // 2
+    if isinstance(image, np.ndarray):
+        if height % 2 or width % 2:
+            image = cv2.copyMakeBorder(image, 0, height % 2, 0, width % 2, cv2.BORDER_CONSTANT)
+        halved = cv2.resize(image, (half_width, half_height), interpolation=cv2.INTER_AREA)
+        return halved.reshape(half_height, half_width, channels)
+    image = jnp.pad(image, ((0, height % 2), (0, width % 2), (0, 0)))
+    halved = (image[::2, ::2] + image[::2, 1::2] + image[1::2, ::2] + image[1::2, 1::2]) / 4
+    return jax.lax.optimization_barrier(halved)  # else XLA recomputes each level inside the next
+
+
+def levels(image: Float[Array, "h w c"], count: int) -> list[Array]:
+    """The image and its next `count - 1` halvings."""
+    pyramid = [image]
+    while len(pyramid) < count:
+        pyramid.append(halve(pyramid[-1]))
+    return pyramid
+
+
+def cut_window(
+    image: Shaped[np.ndarray, "h w c"], placement: Placement, out: Shaped[np.ndarray, "s s k"], rim: int = 0
+) -> None:
+    """Fills `out`, which starts black, with one window, leaving `rim` pixels unread on every side."""
+    level, (x, y), far = int(placement.level), placement.origin.tolist(), len(out) - rim
+    left, top = max(x + rim, 0), max(y + rim, 0)
+    region = image[top << level : max(y + far, 0) << level, left << level : max(x + far, 0) << level]
+    if region.size:
+        patch = reduce(region, level, colour=out.shape[-1] == 3)
+        out[top - y : top - y + patch.shape[0], left - x : left - x + patch.shape[1]] = patch
+
+
+def gather_window(pyramid: list[Array], placement: Placement, size: int) -> Float[Array, "s s k"]:
+    """The traced twin of `cut_window`, from a pyramid that several faces share."""
+    x, y = placement.origin[:, None] + jnp.arange(size)
+
+    def gather(image: Array) -> Array:
+        return image.at[y[:, None], x].get(mode="fill", fill_value=0, wrap_negative_indices=False)
+
+    return jax.lax.switch(placement.level, [lambda image=image: gather(image) for image in pyramid])
+
+
+def _grey(image: Array) -> Array:
+    if namespace(image) is np:
+        return cv2.cvtColor(image, cv2.COLOR_RGB2GRAY)[..., None]
+    grey = sum(weight * image[..., channel, None] for channel, weight in enumerate(_LUMA))
+    return jax.lax.optimization_barrier(grey)

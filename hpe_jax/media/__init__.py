@@ -1,0 +1,1 @@
+"""Reading photos and video; writing tables, drawings and UDP."""

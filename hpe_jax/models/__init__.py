@@ -1,0 +1,1 @@
+"""The Flax nets, and how their weights are stored."""

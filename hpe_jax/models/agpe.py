@@ -1,0 +1,97 @@
+"""AGPE, Li et al.'s anchor-guided pose estimator, behind its spatial transformer."""
+
+from typing import Any
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Float
+
+from hpe_jax.arrays import Array
+from hpe_jax.geometry import landmarks, rotations
+from hpe_jax.geometry.warp import turn_view, warp
+from hpe_jax.models.backbones import backbone
+from hpe_jax.models.layers import output_layer, standardise
+from hpe_jax.models.spec import Heads, Outputs, PoseSpec
+from hpe_jax.models.tsir import Tsir
+
+BIN_WIDTH, BIN_LIMIT = 3, 99
+BIN_CENTRES = np.arange(-BIN_LIMIT + BIN_WIDTH / 2, BIN_LIMIT, BIN_WIDTH, dtype=np.float32)
+
+
+class Agpe(nn.Module):
+    """A backbone with a binned head for each angle, and the further heads that the spec asks for."""
+
+    spec: PoseSpec
+
+    @nn.compact
+    def __call__(self, crop: Float[Array, "b h w c"], train: bool) -> Heads:
+        spec = self.spec
+        features = backbone(spec.backbone, "backbone")(crop, train)
+        logits = jnp.stack([self._bins(features, angle) for angle in ("pitch", "yaw", "roll")], 1)
+        angles = (nn.softmax(logits) * BIN_CENTRES).sum(-1)
+        if spec.readout == "continuous":
+            axes = output_layer(features, 6, "out_rotation") + np.eye(2, 3, dtype=np.float32).ravel()
+            heads = Heads(rotations.from_two_axes(axes), logits, angles)
+        else:
+            heads = Heads(rotations.from_angles(angles, spec.order), logits, angles)
+        if spec.landmarks:
+            heads = heads._replace(landmarks=landmark_head(features))
+        if spec.confidence:
+            face_logit, log_error = output_layer(features, 2, "out_confidence").T
+            heads = heads._replace(face_logit=face_logit, log_error=log_error + 1.5)
+        return heads
+
+    @nn.nowrap
+    def _bins(self, features: Array, angle: str) -> Array:
+        if self.spec.head_units:
+            features = nn.relu(nn.Dense(self.spec.head_units, name=f"hidden_{angle}")(features))
+        return output_layer(features, len(BIN_CENTRES), f"out_{angle}")
+
+
+def landmark_head(features: Float[Array, "b f"]) -> Float[Array, "b 68 3"]:
+    return output_layer(features, 3 * landmarks.COUNT, "out_landmarks").reshape(-1, landmarks.COUNT, 3) / 4
+
+
+class StraightenedAgpe(nn.Module):
+    """Straightens each face, then estimates its pose.
+
+    `turn` stands in for TSIR. `anchor_turn` adds the twin branch for that many of the first faces.
+    """
+
+    spec: PoseSpec
+    dtype: Any = jnp.float32
+
+    @nn.compact
+    def __call__(
+        self,
+        window: Float[Array, "b s s c"],
+        view: Float[Array, "b 2 3"],
+        train: bool = False,
+        turn: Float[Array, "b"] | None = None,
+        anchor_turn: Float[Array, "a"] | None = None,
+    ) -> Outputs:
+        spec, count, turn_vector = self.spec, len(window), None
+        if turn is None and spec.straighten == "tsir":
+            upright = warp(window, view, spec.crop_size)
+            if spec.tsir_halves_input:
+                upright = sum(upright[:, i::2, j::2] for i in (0, 1) for j in (0, 1)) / 4
+            turn_vector = Tsir(spec.tsir_backbone, name="tsir")(self._prepare(upright), train)
+            turn = rotations.H(turn_vector[:, 0], turn_vector[:, 1])
+            if train and not spec.end_to_end:
+                turn = jax.lax.stop_gradient(turn)
+        elif turn is None:
+            turn = jnp.zeros(count)
+        crop = warp(window, turn_view(view, turn), spec.crop_size)
+        if anchor_turn is None:
+            return Outputs(Agpe(spec, name="agpe")(self._prepare(crop), train), turn, turn_vector)
+        twins = len(anchor_turn)
+        anchors = warp(window[:twins], turn_view(view[:twins], anchor_turn), spec.crop_size)
+        both = Agpe(spec, name="agpe")(self._prepare(jnp.concatenate([crop, anchors])), train)
+        heads, anchor = jax.tree.map(lambda x: x[:count], both), jax.tree.map(lambda x: x[count:], both)
+        return Outputs(heads, turn, turn_vector, anchor)
+
+    @nn.nowrap
+    def _prepare(self, crop: Array) -> Array:
+        return standardise(crop).astype(self.dtype)

@@ -1,0 +1,37 @@
+"""The face detector: one small convolutional net, run on every level of an image pyramid."""
+
+from typing import Any
+
+import flax.linen as nn
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Float
+
+from hpe_jax.arrays import Array
+from hpe_jax.geometry import boxes
+from hpe_jax.models.layers import Stages, output_layer
+
+STRIDE = 8  # input pixels between output cells
+FACE_SIZES = (10, 52)  # the faces that it answers to, in input pixels: two octaves, so each is seen twice
+_TYPICAL_SIZE = 24
+
+
+class Detector(nn.Module):
+    """From a grey image, 0 to 255, to a face logit and a box for each cell."""
+
+    dtype: Any = jnp.float32
+
+    @nn.compact
+    def __call__(
+        self, image: Float[Array, "b h w 1"], train: bool = False
+    ) -> tuple[Float[Array, "b y x"], Float[Array, "b y x 4"]]:
+        x = jnp.sqrt(jnp.maximum(image, 0) + 4) / 4 - 2.5  # the root lifts faces in shadow
+        x = Stages(((16, 0), (48, 4)))(x.astype(self.dtype), train)
+        x = output_layer(x, 5, "out_cells")
+        middle = cell_centres(*x.shape[1:3]) + STRIDE * x[..., 1:3]
+        return x[..., 0] - 3, boxes.from_centre(middle, _TYPICAL_SIZE * jnp.exp(x[..., 3:].clip(-3, 3)))
+
+
+def cell_centres(rows: int, columns: int) -> Float[np.ndarray, "y x 2"]:
+    """The (x, y) on which each cell's receptive field is centred."""
+    return np.stack(np.meshgrid(np.arange(columns), np.arange(rows)), -1).astype(np.float32) * STRIDE + 1.5

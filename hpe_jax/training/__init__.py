@@ -1,0 +1,1 @@
+"""Input pipelines, losses, the training loop and its checkpoints."""

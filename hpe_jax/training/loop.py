@@ -1,0 +1,100 @@
+"""The training loop."""
+
+import contextlib
+import signal
+import threading
+from collections.abc import Iterator
+from pathlib import Path
+
+import jax
+import numpy as np
+from absl import logging
+from jax.experimental import multihost_utils
+from ml_collections import ConfigDict
+from tqdm import tqdm
+
+from hpe_jax.training import optimizer as optimizers
+from hpe_jax.training.detector_task import DetectorTask
+from hpe_jax.training.pose_task import PoseTask
+from hpe_jax.training.step import State, batches, make_step, replicate, to_host
+from hpe_jax.training.task import Task
+from hpe_jax.training.workdir import Workdir, check_workdir
+
+
+class Stopped(Exception):
+    """SIGTERM or Ctrl-C ended the run, after it saved a checkpoint."""
+
+
+def make_task(config: ConfigDict) -> Task:
+    if config.task not in ("pose", "detector"):
+        raise ValueError(f"task is {config.task!r}; it must be 'pose' or 'detector'.")
+    with _first_host_first():
+        return PoseTask(config) if config.task == "pose" else DetectorTask(config)
+
+
+def train(config: ConfigDict, path: Path) -> State:
+    """Trains in a workdir, going on from its last checkpoint, and returns the final state."""
+    check_workdir(path, config)  # before the data is prepared, which can take long
+    task = make_task(config)
+    steps_per_epoch = max(1, task.epoch_size // config.batch_size)
+    total = config.max_steps or config.epochs * steps_per_epoch
+    rate = optimizers.schedule(config.optimizer, total, steps_per_epoch)
+    optimizer = optimizers.optimizer(config.optimizer, rate)
+    update = make_step(task, optimizer, config.loss, config.seed)
+    variables = task.init(jax.random.key(config.seed))
+    saved = jax.device_get(State(variables, jax.jit(optimizer.init)(variables["params"])))
+
+    with Workdir(path, config, task) as workdir, _stop_requests() as stop:
+        if start := workdir.step:
+            saved = workdir.restore(saved)
+            logging.info("Resuming from step %d of %d.", start, total)
+        state, recent = replicate(saved), []
+        stream = batches(task.examples, config.batch_size, start, config.data.threads)
+        quiet = None if jax.process_index() == 0 else True
+        progress = tqdm(range(start + 1, total + 1), "Training", total, initial=start, disable=quiet)
+        for step in progress:
+            state, metrics = update(state, *next(stream))
+            recent.append(to_host(metrics))
+            if not np.isfinite(recent[-1]["loss"]):
+                raise workdir.diverged(step)
+            stopping = _on_any_host(stop.is_set())
+            if step % config.log_every == 0 or step == total:
+                means = {name: float(np.mean([row[name] for row in recent])) for name in recent[0]}
+                workdir.log(step, "train", means | {"learning_rate": float(rate(step - 1))})
+                progress.set_postfix(loss=f"{means['loss']:.3f}")
+                recent = []
+            if step % config.checkpoint_every == 0 or step == total or stopping:
+                workdir.save(step, saved := to_host(state))
+                if stopping:
+                    raise Stopped(f"Saved step {step} of {total}. The same command goes on from there.")
+                held_out = task.validate(saved.variables)
+                workdir.log(step, "validation", held_out)
+                logging.info("Step %d of %d. %s", step, total, ", ".join(f"{k} {v:.3f}" for k, v in held_out.items()))
+    return saved
+
+
+@contextlib.contextmanager
+def _stop_requests() -> Iterator[threading.Event]:
+    """Turns SIGTERM and Ctrl-C into an event, so that the step in hand can finish and be saved."""
+    stop, main = threading.Event(), threading.current_thread() is threading.main_thread()
+    numbers = (signal.SIGTERM, signal.SIGINT) if main else ()
+    previous = {number: signal.signal(number, lambda *_: stop.set()) for number in numbers}
+    try:
+        yield stop
+    finally:
+        for number, handler in previous.items():
+            signal.signal(number, handler)
+
+
+@contextlib.contextmanager
+def _first_host_first() -> Iterator[None]:
+    """Lets the first host prepare the data that the others may share."""
+    if jax.process_index():
+        multihost_utils.sync_global_devices("data prepared")
+    yield
+    if jax.process_count() > 1 and not jax.process_index():
+        multihost_utils.sync_global_devices("data prepared")
+
+
+def _on_any_host(flag: bool) -> bool:
+    return bool(multihost_utils.process_allgather(np.array(flag)).any()) if jax.process_count() > 1 else flag

@@ -1,0 +1,99 @@
+"""A run's folder: its config, checkpoints, weights and logs."""
+
+import json
+from pathlib import Path
+from types import TracebackType
+from typing import Any, Self
+
+import jax
+import numpy as np
+import orbax.checkpoint as ocp
+from flax import traverse_util
+from ml_collections import ConfigDict
+from tensorboardX import SummaryWriter
+
+from hpe_jax.models import store
+from hpe_jax.training.step import State
+from hpe_jax.training.task import Task
+
+FORMAT_VERSION = 1
+RUN_FILE, HISTORY_FILE = "run.json", "history.jsonl"
+# Settings that do not change the weights, and so may change when a run resumes.
+_FREE_SETTINGS = ("log_every", "checkpoint_every", "data.path", "data.test", "data.threads", "data.cache")
+
+
+def check_workdir(path: Path, config: ConfigDict, epoch_size: int | None = None) -> None:
+    """Refuses a folder that holds another run, or files that training would overwrite."""
+    if not (path / RUN_FILE).exists():
+        if any((path / name).exists() for name in ("checkpoints", store.POSE_FILE, store.DETECTOR_FILE)):
+            raise ValueError(f"{path} holds a model but no {RUN_FILE}. Choose another --workdir.")
+        return
+    run = json.loads((path / RUN_FILE).read_text())
+    if run["format_version"] > FORMAT_VERSION:
+        raise ValueError(f"{path} has format version {run['format_version']}: upgrade hpe-jax to resume it.")
+    ours = _settings(config)
+    changes = [f"{key} is {old!r}, not {ours[key]!r}" for key, old in run["config"].items() if ours.get(key, old) != old]
+    if epoch_size not in (None, run["epoch_size"]):
+        changes.append(f"the data has {run['epoch_size']} examples, not {epoch_size}")
+    if changes:
+        raise ValueError(f"{path} holds another config's run ({'; '.join(changes)}). Choose another --workdir.")
+
+
+class Workdir:
+    """Every host restores from the folder; only the first writes to it."""
+
+    def __init__(self, path: Path, config: ConfigDict, task: Task) -> None:
+        check_workdir(path, config, task.epoch_size)
+        self._path, self._task, self._writes = path.resolve(), task, jax.process_index() == 0
+        if self._writes and not (path / RUN_FILE).exists():
+            path.mkdir(parents=True, exist_ok=True)
+            run = {"format_version": FORMAT_VERSION, "epoch_size": task.epoch_size, "config": _settings(config)}
+            (path / "run.partial").write_text(json.dumps(run, indent=1))
+            (path / "run.partial").replace(path / RUN_FILE)
+        options = ocp.CheckpointManagerOptions(
+            max_to_keep=2, enable_async_checkpointing=False, cleanup_tmp_directories=True
+        )
+        self._checkpoints = ocp.CheckpointManager(self._path / "checkpoints", options=options)
+        self.step: int = self._checkpoints.latest_step() or 0
+        if self._writes:
+            self._board = SummaryWriter(str(self._path / "tensorboard"), purge_step=self.step + 1)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: type | None, error: BaseException | None, trace: TracebackType | None) -> None:
+        self._checkpoints.close()
+        if self._writes:
+            self._board.close()
+
+    def restore(self, like: State) -> State:
+        state = self._checkpoints.restore(self.step, args=ocp.args.StandardRestore(like))
+        self._export(state)  # the run may have died between the checkpoint and this file
+        return state
+
+    def save(self, step: int, state: State) -> None:
+        if not all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(state)):
+            raise self.diverged(step)
+        self._checkpoints.save(step, args=ocp.args.StandardSave(state), force=True)
+        self._export(state)
+        self.step = step
+
+    def diverged(self, step: int) -> FloatingPointError:
+        kept = f"The checkpoint of step {self.step} is kept." if self.step else "No checkpoint was saved yet."
+        return FloatingPointError(f"The loss or the weights stopped being finite at step {step}. {kept}")
+
+    def log(self, step: int, split: str, metrics: dict[str, float]) -> None:
+        if self._writes and metrics:
+            for name, value in metrics.items():
+                self._board.add_scalar(f"{split}/{name}", value, step)
+            with (self._path / HISTORY_FILE).open("a") as file:
+                file.write(json.dumps({"step": step, "split": split, **metrics}) + "\n")
+
+    def _export(self, state: State) -> None:
+        if self._writes:
+            store.save_weights(self._path / self._task.file_name, state.variables, self._task.spec)
+
+
+def _settings(config: ConfigDict) -> dict[str, Any]:
+    flat = traverse_util.flatten_dict(json.loads(config.to_json()), sep=".")
+    return {key: value for key, value in flat.items() if key not in _FREE_SETTINGS}
