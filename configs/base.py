@@ -29,6 +29,7 @@ def get_config() -> ConfigDict:
     data.test = ("faces_parquet:validation",)  # evaluated after training
     data.scenes = "scenes_parquet:train"
     data.background = 0.0  # the share of examples, cut from `scenes`, that hold no face
+    data.mistakes_of = "default"  # the model whose detector picks the hardest of those
     data.tilted = 0.0  # the share that are tilted views
     data.head_mesh = "head-mesh.npz"  # under `path`; only tilted views need it
     data.cache = True  # keep the decoded windows on disk, beside the prepared data set
@@ -36,7 +37,7 @@ def get_config() -> ConfigDict:
 
     config.augment = augment = ConfigDict()
     augment.turn_deg = 14.0  # deviation of the in-plane turns
-    augment.any_turn = 0.1  # the share of turns that may be of any size
+    augment.any_turn = 0.06  # the share of turns that may be of any size
     augment.shift = 0.03  # deviation, as a share of the box
     augment.zoom = 0.055  # deviation of the scale's logarithm
     augment.blur = 0.018  # the largest deviation, as a share of the window

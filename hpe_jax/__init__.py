@@ -1,0 +1,8 @@
+"""Head pose estimation for photos and video, in JAX."""
+
+from hpe_jax.estimation.estimate import estimate
+from hpe_jax.estimation.faces import Faces
+from hpe_jax.geometry.camera import Camera
+from hpe_jax.models.store import Model, load_model
+
+__all__ = ["Camera", "Faces", "Model", "estimate", "load_model"]

@@ -4,9 +4,8 @@ A *view* is a 2 × 3 matrix from crop coordinates, which run from -1 to 1, to th
 Turns and mirrorings change the view, so the pixels are resampled only once.
 """
 
-import functools
+import math
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Float
@@ -23,14 +22,26 @@ _MAX_STRIDE = 1.7  # window pixels between crop pixels; past this the next level
 
 def warp(image: Float[Array, "... h w c"], view: Float[Array, "... 2 3"], size: int) -> Array:
     """Samples a `size` × `size` crop. Pixels beyond the image are black."""
+    *batch, height, width, channels = image.shape
     steps = (np.arange(size, dtype=np.float32) + 0.5) * (2 / size) - 1
+    rows = jnp.moveaxis(view, (-2, -1), (0, 1))[..., None, None]
+    x, y = (row[0] * steps + row[1] * steps[:, None] + row[2] for row in rows)
+    left, top = jnp.floor(x).clip(0, width - 2), jnp.floor(y).clip(0, height - 2)
 
-    @functools.partial(jnp.vectorize, signature="(h,w,c),(i,j)->(y,x,c)")
-    def one(image: Array, view: Array) -> Array:
-        x, y = (row[0] * steps + row[1] * steps[:, None] + row[2] for row in view)
-        return jax.vmap(lambda plane: jax.scipy.ndimage.map_coordinates(plane, [y, x], 1), -1, -1)(image)
+    # One flat index for the whole batch: XLA gathers several times faster with it than under `vmap`.
+    first = np.arange(math.prod(batch), dtype=np.uint32).reshape(*batch, 1, 1) * (height * width)
+    index = first + top.astype(jnp.uint32) * width + left.astype(jnp.uint32)
+    pixels = jnp.reshape(image, (-1, channels))
 
-    return one(image, view)
+    def along_row(start: Array) -> Array:
+        a, b = (pixels.at[start + step].get(mode="clip") for step in (0, 1))
+        return a * _tent(x - left) + b * _tent(x - left - 1)
+
+    return along_row(index) * _tent(y - top) + along_row(index + width) * _tent(y - top - 1)
+
+
+def _tent(distance: Array) -> Array:
+    return jnp.maximum(1 - abs(distance), 0)[..., None]
 
 
 def place_window(box: Float[Array, "... 4"], crop_size: int) -> Placement:
@@ -57,6 +68,11 @@ def turn_view(view: Float[Array, "... 2 3"], angle: Float[Array, "..."]) -> Floa
     return small_matmul(view, rotations.about_axis(2, -angle))
 
 
+def halve_view(view: Float[Array, "... 2 3"]) -> Float[Array, "... 2 3"]:
+    """The same view of the window's next pyramid level."""
+    return view / 2 - np.array([0, 0, 0.25], np.float32)
+
+
 def mirror_view(view: Float[Array, "... 2 3"]) -> Float[Array, "... 2 3"]:
     return view * np.array([-1, 1, 1], np.float32)
 
@@ -78,3 +94,9 @@ def to_crop(view: Float[Array, "... 2 3"], points: Float[Array, "... n 2"]) -> F
 def scale_of(view: Float[Array, "... 2 3"]) -> Float[Array, "..."]:
     """Window pixels in one unit of the crop."""
     return namespace(view).hypot(view[..., 0, 0], view[..., 1, 0])
+
+
+def unused_rim(box: Float[np.ndarray, "4"], placement: Placement, crop_size: int) -> int:
+    """The pixels round the edge of a box's window that its crop cannot reach at any turn."""
+    reach = float(boxes.side(box)) * CROP_MARGIN / math.sqrt(2) / 2 ** int(placement.level)
+    return max(0, (WINDOW_MARGIN * crop_size // 2 - math.ceil(reach) - 4) & ~1)

@@ -9,8 +9,8 @@ import numpy as np
 from jaxtyping import Float
 
 from hpe_jax.arrays import Array
-from hpe_jax.geometry import landmarks, rotations
-from hpe_jax.geometry.warp import turn_view, warp
+from hpe_jax.geometry import landmarks, pyramid, rotations
+from hpe_jax.geometry.warp import halve_view, turn_view, warp
 from hpe_jax.models.backbones import backbone
 from hpe_jax.models.layers import output_layer, standardise
 from hpe_jax.models.spec import Heads, Outputs, PoseSpec
@@ -74,21 +74,24 @@ class StraightenedAgpe(nn.Module):
     ) -> Outputs:
         spec, count, turn_vector = self.spec, len(window), None
         if turn is None and spec.straighten == "tsir":
-            upright = warp(window, view, spec.crop_size)
             if spec.tsir_halves_input:
-                upright = sum(upright[:, i::2, j::2] for i in (0, 1) for j in (0, 1)) / 4
+                upright = warp(jax.vmap(pyramid.halve)(window), halve_view(view), spec.crop_size // 2)
+            else:
+                upright = warp(window, view, spec.crop_size)
             turn_vector = Tsir(spec.tsir_backbone, name="tsir")(self._prepare(upright), train)
             turn = rotations.H(turn_vector[:, 0], turn_vector[:, 1])
             if train and not spec.end_to_end:
                 turn = jax.lax.stop_gradient(turn)
         elif turn is None:
             turn = jnp.zeros(count)
-        crop = warp(window, turn_view(view, turn), spec.crop_size)
+        views = turn_view(view, turn)
+        if anchor_turn is not None:
+            twins = len(anchor_turn)
+            window = jnp.concatenate([window, window[:twins]])
+            views = jnp.concatenate([views, turn_view(view[:twins], anchor_turn)])
+        both = Agpe(spec, name="agpe")(self._prepare(warp(window, views, spec.crop_size)), train)
         if anchor_turn is None:
-            return Outputs(Agpe(spec, name="agpe")(self._prepare(crop), train), turn, turn_vector)
-        twins = len(anchor_turn)
-        anchors = warp(window[:twins], turn_view(view[:twins], anchor_turn), spec.crop_size)
-        both = Agpe(spec, name="agpe")(self._prepare(jnp.concatenate([crop, anchors])), train)
+            return Outputs(both, turn, turn_vector)
         heads, anchor = jax.tree.map(lambda x: x[:count], both), jax.tree.map(lambda x: x[count:], both)
         return Outputs(heads, turn, turn_vector, anchor)
 

@@ -18,6 +18,7 @@ from hpe_jax.models import store
 from hpe_jax.models.detector import FACE_SIZES, STRIDE, Detector, cell_centres
 from hpe_jax.models.spec import PoseSpec
 from hpe_jax.training import face_windows, photometric, tilt
+from hpe_jax.training.background import background_records
 from hpe_jax.training.face_windows import Record
 from hpe_jax.training.scene_windows import WINDOW_SIZE, SceneWindows
 from hpe_jax.training.task import init_variables
@@ -66,7 +67,7 @@ class DetectorTask:
         faces = [face_windows.face_records(source, _PASTED).cached(folder)] * 3
         if data.tilted:
             faces.append(tilt.tilted_records(faces[0], Path(data.path) / data.head_mesh).cached(folder))
-        background = face_windows.background_records(scenes, _PASTED).cached(scenes.dataset_info.data_dir)
+        background = background_records(scenes, _PASTED).cached(scenes.dataset_info.data_dir)
         indices = grain.MapDataset.range(len(scenes)).seed(self._config.seed).shuffle().repeat()
         return len(scenes), indices.random_map(SceneWindows(scenes, faces, background, _CACHED_PHOTOS))
 

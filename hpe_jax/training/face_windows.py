@@ -1,6 +1,5 @@
 """Turning data sets into the fixed-size windows that the pose nets train on."""
 
-import functools
 import hashlib
 import os
 from collections.abc import Callable, Sequence
@@ -10,7 +9,7 @@ from typing import Any
 import numpy as np
 from tqdm import tqdm
 
-from hpe_jax.geometry import boxes, pyramid, warp
+from hpe_jax.geometry import pyramid, warp
 from hpe_jax.models.spec import PoseSpec
 
 Record = dict[str, Any]  # window, box, rotation, landmarks, is_face; coordinates are the window's
@@ -56,28 +55,14 @@ class Records:
 
 def face_records(faces: Any, spec: PoseSpec) -> Records:
     key = f"faces {faces.dataset_info.data_dir} {faces.split} {spec.window_shape}"
-    return Records(key, len(faces), lambda index: _record(faces[index], spec))
-
-
-def background_records(scenes: Any, spec: PoseSpec, per_photo: int = 12) -> Records:
-    """Boxes that hold no face: half anywhere, half just off a face, where a lost track ends up."""
-    read = functools.lru_cache(maxsize=1)(scenes.__getitem__)
-
-    def make(index: int) -> Record:
-        scene = read(index // per_photo)
-        box = _background_box(scene, np.random.default_rng(index))
-        unlabelled = {"rotation": np.full((3, 3), np.nan), "landmarks": np.full((68, 3), np.nan)}
-        return _record({"image": scene["image"], "box": box, **unlabelled}, spec, is_face=False)
-
-    key = f"background {scenes.dataset_info.data_dir} {scenes.split} {spec.window_shape} {per_photo}"
-    return Records(key, per_photo * len(scenes), make)
+    return Records(key, len(faces), lambda index: make_record(faces[index], spec))
 
 
 def stack(records: Sequence[Record]) -> Record:
     return {name: np.stack([record[name] for record in records]) for name in records[0]}
 
 
-def _record(face: dict[str, Any], spec: PoseSpec, is_face: bool = True) -> Record:
+def make_record(face: dict[str, Any], spec: PoseSpec, is_face: bool = True) -> Record:
     placement = warp.place_window(face["box"], spec.crop_size)
     window = np.zeros(spec.window_shape, np.float32)
     pyramid.cut_window(face["image"], placement, window)
@@ -90,16 +75,3 @@ def _record(face: dict[str, Any], spec: PoseSpec, is_face: bool = True) -> Recor
         "landmarks": points.astype(np.float32),
         "is_face": np.array(is_face),
     }
-
-
-def _background_box(scene: dict[str, Any], rng: np.random.Generator, tries: int = 64) -> np.ndarray:
-    image_size, faces = np.array(scene["image"].shape[1::-1]), scene["boxes"]
-    size = np.exp(rng.uniform(np.log(18), np.log(max(19, 0.6 * image_size.min())), (tries, 1)))
-    middle = rng.uniform(0, 1, (tries, 2)) * image_size
-    if len(faces) and rng.random() < 0.5:
-        near = faces[rng.integers(len(faces))]
-        size = boxes.side(near) * np.exp(rng.normal(-0.1, 0.45, (tries, 1)))
-        middle = boxes.centre(near) + boxes.side(near) * rng.normal(0, 0.7, (tries, 2))
-    candidates = boxes.from_centre(middle, size).astype(np.float32)
-    overlap = boxes.iou(candidates[:, None], np.concatenate([faces, scene["ignore"]])).max(-1, initial=0)
-    return candidates[np.maximum(overlap, 0.13).argmin()]  # the first that is clear, else the clearest

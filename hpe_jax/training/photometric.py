@@ -28,7 +28,7 @@ def occlude(key: Array, image: Float[Array, "s s c"], chance: float) -> Float[Ar
     _, across = frame(u[6] - 0.5, u[7] - 0.5, u[8])
     bar = (abs(across) < 0.006 + 0.03 * u[9] ** 2) & (u[10] < chance / 2)
     # The picture's own surroundings, moved to the middle, make a texture with no face in it.
-    texture = jnp.roll(image, len(image) // 2, (0, 1)).swapaxes(0, 1)
+    texture = jnp.roll(image, len(image) // 2, (0, 1))
     filling = u[11] * texture + (1 - u[11]) * 255 * u[12]
     return jnp.where(bar, 255 * u[0], jnp.where(blob, filling, image))
 
@@ -36,10 +36,14 @@ def occlude(key: Array, image: Float[Array, "s s c"], chance: float) -> Float[Ar
 def _blur(key: Array, image: Array, max_blur: float) -> Array:
     u = jax.random.uniform(key, (4,))
     sigma = jnp.where(u[0] < 0.4, 0.3 + (max_blur - 0.3) * u[1] ** 2, 0.2) * (0.75 + 0.5 * u[2:])
-    distances = np.subtract.outer(*[np.arange(len(image), dtype=np.float32)] * 2)
-    kernels = jnp.exp(-0.5 * jnp.minimum((distances / sigma[:, None, None]) ** 2, 40))
-    down, across = kernels / kernels.sum(-1, keepdims=True)
-    return (down @ image.transpose(2, 0, 1) @ across.T).transpose(1, 2, 0)
+    steps = np.arange(len(image), dtype=np.float32)
+
+    def smoothing(sigma: Array) -> Array:
+        """A matrix that applies the biweight kernel, which is near a Gaussian and cheaper."""
+        kernel = jnp.maximum(1 - (steps[:, None] - steps) ** 2 / (7 * sigma**2), 0) ** 2
+        return kernel / (jnp.maximum(1 - (steps - len(steps) // 2) ** 2 / (7 * sigma**2), 0) ** 2).sum()
+
+    return (smoothing(sigma[0]) @ image.transpose(2, 0, 1) @ smoothing(sigma[1])).transpose(1, 2, 0)
 
 
 def _relight(key: Array, image: Array) -> Array:

@@ -16,6 +16,7 @@ from hpe_jax.geometry import landmarks, rotations
 from hpe_jax.models import store
 from hpe_jax.models.spec import PoseSpec
 from hpe_jax.training import augment, face_windows, losses, tilt
+from hpe_jax.training.background import background_records
 from hpe_jax.training.face_windows import Records
 from hpe_jax.training.task import init_variables
 
@@ -96,7 +97,7 @@ class PoseTask:
                 parts.append((self._cached(tilted, folder), share * data.tilted))
         if data.background:
             scenes = hpe_datasets.load(data.scenes, data.path)
-            background = face_windows.background_records(scenes, self._spec)
+            background = background_records(scenes, self._spec, store.load_model(data.mistakes_of).detector)
             parts.append((self._cached(background, scenes.dataset_info.data_dir), data.background))
         streams = [grain.MapDataset.source(part).shuffle(self._config.seed).repeat() for part, _ in parts]
         return grain.MapDataset.mix(streams, [weight for _, weight in parts])

@@ -66,7 +66,9 @@ def batches(examples: grain.MapDataset, batch_size: int, start: int, threads: in
 
 
 def replicate(tree: PyTree) -> PyTree:
-    return jax.tree.map(lambda x: np.stack([x] * jax.local_device_count()), tree)
+    """A copy on each device, laid out as the step returns it, so that the step compiles once."""
+    stacked = jax.tree.map(lambda x: np.stack([x] * jax.local_device_count()), tree)
+    return jax.pmap(lambda copy: copy, DEVICE_AXIS)(stacked)
 
 
 def to_host(tree: PyTree) -> PyTree:

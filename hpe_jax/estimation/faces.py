@@ -1,0 +1,111 @@
+"""The result type."""
+
+import dataclasses
+from collections.abc import Iterator
+from typing import Any, Self
+
+import jax
+import numpy as np
+from jaxtyping import Bool, Float, Int
+
+from hpe_jax.arrays import Array, is_traced, namespace
+from hpe_jax.estimation.packing import Packing
+from hpe_jax.geometry import boxes, camera, landmarks, rotations
+
+_ROWS_SHOWN = 12
+
+
+@jax.tree_util.register_dataclass
+@dataclasses.dataclass(frozen=True, repr=False, eq=False)
+class Faces:
+    """Faces and their poses, as a pytree whose fields share the leading axes `(..., N)`.
+
+    Angles are in degrees, with `rotation = Rx(-pitch) Ry(yaw) Rz(roll)` in a camera frame of x right,
+    y down and z forward. Positive pitch looks up, positive yaw points the nose to the image's left,
+    and positive roll is clockwise. Slots that only pad a fixed shape have `valid` false.
+    """
+
+    valid: Bool[Array, "*faces"]
+    score: Float[Array, "*faces"]  # 0 to 1
+    box: Float[Array, "*faces 4"]  # x0, y0, x1, y1, tight round the landmarks
+    rotation: Float[Array, "*faces 3 3"]  # from the head's frame to the camera's
+    pitch: Float[Array, "*faces"]
+    yaw: Float[Array, "*faces"]
+    roll: Float[Array, "*faces"]
+    landmarks: Float[Array, "*faces 68 3"]  # pixels; z grows away from the camera and has mean 0
+    error_deg: Float[Array, "*faces"]  # the expected geodesic error
+    position_mm: Float[Array, "*faces 3"]  # NaN without a camera
+    id: Int[Array, "*faces"] = None  # set by `Tracker`
+
+    @classmethod
+    def padding(cls, *shape: int) -> "Faces":
+        """Slots with no face: zeros, the identity rotation and no position."""
+        return unpack(np.tile(PADDING_ROW, (*shape, 1)))
+
+    def __len__(self) -> int:
+        """The length of the first axis, as for an array: for one image, the number of slots."""
+        return len(self.valid)
+
+    def __getitem__(self, index: Any) -> Self:
+        """Indexes the leading axes of every field, with anything that an array takes."""
+        index = index if isinstance(index, tuple) else (index,)
+        rank = self.valid.ndim
+        return jax.tree.map(lambda field: field[(*index, *[slice(None)] * (field.ndim - rank))], self)
+
+    def __iter__(self) -> Iterator[Self]:
+        return (self[i] for i in range(len(self)))
+
+    def __repr__(self) -> str:
+        if is_traced(self) or not isinstance(self.valid, np.ndarray | np.generic | jax.Array):
+            return f"Faces(valid={self.valid!r}, ...)"
+        faces = jax.tree.map(np.asarray, self)
+        found = [tuple(index) for index in np.argwhere(faces.valid).tolist()]
+        lines = [f"Faces(shape={faces.valid.shape}, valid={len(found)})"]
+        for index in found[:_ROWS_SHOWN]:
+            face = faces[index]
+            name = "" if face.id is None else f" id={face.id}"
+            lines.append(
+                f"  {list(index)}{name} pitch={face.pitch:.1f}° yaw={face.yaw:.1f}° roll={face.roll:.1f}° "
+                f"score={face.score:.2f} box={face.box.round().astype(int).tolist()}"
+            )
+        return "\n".join(lines + ["  ..."] * (len(found) > _ROWS_SHOWN))
+
+    def with_rotation(self, rotation: Float[Array, "*faces 3 3"]) -> Self:
+        """A copy with this rotation, and the angles to match."""
+        angles = rotations.to_angles(rotation)
+        pitch, yaw, roll = (angles[..., axis] for axis in range(3))
+        return dataclasses.replace(self, rotation=rotation, pitch=pitch, yaw=yaw, roll=roll)
+
+
+_PACKING = Packing(
+    valid=(), score=(), box=(4,), rotation=(3, 3), pitch=(), yaw=(), roll=(),
+    landmarks=(68, 3), error_deg=(), position_mm=(3,),
+)  # fmt: skip
+
+
+def pack(faces: Faces) -> Float[Array, "*faces row"]:
+    """One array for all the fields, which crosses from a device to the host far faster than ten."""
+    return _PACKING.pack(vars(faces))
+
+
+def unpack(rows: Float[Array, "*faces row"], ids: Array = None) -> Faces:
+    fields = _PACKING.unpack(rows)
+    fields["valid"] = fields["valid"] > 0
+    return Faces(**fields, id=ids)
+
+
+PADDING_ROW = _PACKING.row(rotation=np.eye(3), position_mm=np.nan)
+
+
+def seen_by(faces: Faces, lens: camera.Camera, mean_face: landmarks.MeanFace) -> Faces:
+    """The faces with their rotations in the camera's frame, and with their positions."""
+    xp = namespace(faces.box, *lens)
+    # A model without landmarks has the mean face, posed and fitted to its box, stand in for them.
+    posed = landmarks.rotate(mean_face.points, faces.rotation)[..., :2]
+    outline = boxes.around(posed)
+    scale = (boxes.side(faces.box) / boxes.side(outline))[..., None, None]
+    stand_in = (posed - boxes.centre(outline)[..., None, :]) * scale + boxes.centre(faces.box)[..., None, :]
+    pixels = xp.where(xp.isnan(faces.landmarks[..., :2]), stand_in, faces.landmarks[..., :2])
+    rotation, position = camera.locate(lens, pixels, faces.rotation, mean_face.points)
+    faces = faces.with_rotation(xp.where(faces.valid[..., None, None], rotation, faces.rotation))
+    return dataclasses.replace(faces, position_mm=xp.where(faces.valid[..., None], position, 0))

@@ -1,0 +1,75 @@
+"""The path for concrete images: cut windows with OpenCV, and run compiled nets on a few fixed shapes."""
+
+import functools
+import os
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+
+import jax
+import numpy as np
+from jaxtyping import Float
+
+from hpe_jax.arrays import Array
+from hpe_jax.estimation import detect, pose
+from hpe_jax.estimation.faces import PADDING_ROW, Faces, pack, unpack
+from hpe_jax.geometry import pyramid, warp
+from hpe_jax.models.spec import PoseSpec
+from hpe_jax.models.store import Model
+
+_CHUNK = 16
+Net = Callable[..., Array]  # from windows, then an array for each further input, to one row for each face
+
+
+def find_faces(model: Model, image: np.ndarray) -> Faces:
+    """Every face in one image, best first."""
+    box, score = detect.propose(model.detector, image, detect.proposal_threshold(model))
+    faces = detect.confirm(model, unpack(measure_boxes(model, [image] * len(box), box)), score)
+    return faces if faces.valid.all() else faces[faces.valid]
+
+
+def measure_boxes(
+    model: Model, images: Sequence[np.ndarray], box: Float[np.ndarray, "n 4"], *turn: np.ndarray
+) -> Float[np.ndarray, "n row"]:
+    """Packed `Faces`, one for each image and its box."""
+    if not len(box):
+        return np.empty((0, len(PADDING_ROW)), np.float32)
+    return run_on_windows(_compiled_measure(model), model.spec, images, box, box, *turn)
+
+
+def run_on_windows(
+    net: Net, spec: PoseSpec, images: Sequence[np.ndarray], box: Float[np.ndarray, "n 4"], *inputs: np.ndarray
+) -> np.ndarray:
+    """Runs a compiled net on the window round each box, in batches of 1, 4 or 16."""
+
+    def run(chunk: slice) -> np.ndarray:
+        count = chunk.stop - chunk.start
+        size = 1 if count == 1 else 4 if count <= 4 else _CHUNK
+        windows = np.zeros((size, *spec.window_shape), np.float32)
+        for image, corners, window in zip(images[chunk], box[chunk], windows, strict=False):
+            placement = warp.place_window(corners, spec.crop_size)
+            pyramid.cut_window(image, placement, window, warp.unused_rim(corners, placement, spec.crop_size))
+        rows = chunk if count == size else np.minimum(np.arange(size) + chunk.start, chunk.stop - 1)
+        return np.asarray(net(windows, *(values[rows] for values in inputs)))[:count]
+
+    chunks = _chunks(len(box))
+    return np.concatenate(list((_pool(os.getpid()).map if len(box) > _CHUNK else map)(run, chunks)))
+
+
+def _chunks(count: int) -> list[slice]:
+    """Splits a count so that little of any batch is padding."""
+    chunks, start = [], 0
+    while left := count - start:
+        size = min(left, _CHUNK if left > 12 else 4 if left > 2 else 1)
+        chunks.append(slice(start, start := start + size))
+    return chunks
+
+
+@functools.cache
+def _pool(_process: int) -> ThreadPoolExecutor:
+    """OpenCV and XLA release the interpreter, so one chunk is cut while another is computed."""
+    return ThreadPoolExecutor(min(4, os.cpu_count() or 1), "hpe-jax")
+
+
+@functools.lru_cache(maxsize=8)
+def _compiled_measure(model: Model) -> Net:
+    return jax.jit(lambda *inputs: pack(pose.measure(model, *inputs)))
