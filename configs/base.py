@@ -41,6 +41,7 @@ def get_config() -> ConfigDict:
     augment.shift = 0.03  # deviation, as a share of the box
     augment.zoom = 0.055  # deviation of the scale's logarithm
     augment.blur = 0.018  # the largest deviation, as a share of the window
+    augment.lighting = True  # changes of light and contrast, and sensor noise
     augment.occlusion = 0.3  # chance
 
     config.optimizer = optimizer = ConfigDict()

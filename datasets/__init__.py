@@ -3,14 +3,20 @@
 import os
 from typing import Any
 
+from hpe_datasets.aflw2000 import Aflw2000
 from hpe_datasets.base import Builder, MissingDataError
+from hpe_datasets.biwi import Biwi
 from hpe_datasets.faces_parquet import FacesParquet
 from hpe_datasets.scenes_parquet import ScenesParquet
+from hpe_datasets.synthetic_heads import SyntheticHeads
+from hpe_datasets.the300w import The300w
+from hpe_datasets.the300w_lp import The300wLpPose
 
-__all__ = ["FacesParquet", "MissingDataError", "ScenesParquet", "load"]
+__all__ = ["MissingDataError", "load"]
 
 _BUILDERS: dict[str, type[Builder]] = {
-    builder.name: builder for builder in (FacesParquet, ScenesParquet)
+    builder.name: builder
+    for builder in (Aflw2000, Biwi, FacesParquet, ScenesParquet, SyntheticHeads, The300w, The300wLpPose)
 }
 
 

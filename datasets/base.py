@@ -1,21 +1,29 @@
 """What the builders share: finding the user's copy, streaming it, and staying off the network."""
 
 import abc
+import collections
+import contextlib
 import functools
 import hashlib
 import io
 import os
-from collections.abc import Callable, Iterator, Mapping
+import sys
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 import tensorflow_datasets as tfds
+from filelock import FileLock
 from PIL import ExifTags, Image
+from scipy.io.matlab import MatReadError
+from tqdm import tqdm
 
+from hpe_datasets.archives import Files, open_files, walk
 from hpe_jax.geometry import boxes
 from hpe_jax.media.photos import read_photo
 
+T = TypeVar("T")
 Example = dict[str, Any]
 Splits = Mapping[str, Callable[[], Iterator[Example]]]
 
@@ -48,7 +56,7 @@ class Builder(tfds.core.dataset_builder.ShardBasedBuilder, skip_registration=Tru
 
     @abc.abstractmethod
     def _splits(self, source: Path) -> Splits:
-        """For each split, a function that streams its examples."""
+        """For each split that the source has, a function that streams its examples."""
 
     def _features(self) -> dict[str, Any]:
         """One face an example. Labels that the data set lacks are NaN."""
@@ -68,7 +76,21 @@ class Builder(tfds.core.dataset_builder.ShardBasedBuilder, skip_registration=Tru
 
     def download_and_prepare(self, *, download_config: Any = None, **kwargs: Any) -> None:
         config = (download_config or tfds.download.DownloadConfig()).replace(try_download_gcs=False)
-        super().download_and_prepare(download_config=config, **kwargs)
+        Path(self._data_dir_root).mkdir(parents=True, exist_ok=True)
+        lock = FileLock(Path(self._data_dir_root) / f"{self.name}.lock")  # several hosts may share the folder
+        # TFDS prints its progress, and standard output is for results.
+        with lock, contextlib.ExitStack() as self._open, contextlib.redirect_stdout(sys.stderr):
+            super().download_and_prepare(download_config=config, **kwargs)
+        del self._open
+        self.info.read_from_directory(self.data_dir)  # another process may have prepared it
+
+    def _files(self, source: Path, wanted: str) -> Files:
+        """The source's files that match a regular expression, readable until preparation ends."""
+        return self._open.enter_context(open_files(source, wanted))
+
+    def _require(self, files: Files, names: list[str]) -> None:
+        if absent := sorted(set(names) - set(files.names)):
+            raise ValueError(f"This copy of {self.name} lacks {len(absent)} files, such as {absent[0]}.")
 
     def _info(self) -> tfds.core.DatasetInfo:
         features = tfds.features.FeaturesDict(self._features())
@@ -77,7 +99,8 @@ class Builder(tfds.core.dataset_builder.ShardBasedBuilder, skip_registration=Tru
     def _shard_iterators_per_split(self, dl_manager: Any) -> dict[str, list[Callable[[], Iterator[Any]]]]:
         source = self._source or self._locate(Path(self._data_dir_root) / "downloads/manual")
         source = source or self._download(dl_manager)
-        splits = self._splits(source)
+        if not (splits := self._splits(source)):
+            raise self.missing(f"{source} holds none of its files")
         return {name: [functools.partial(self._stream, source, read)] for name, read in splits.items()}
 
     def _stream(self, source: Path, read: Callable[[], Iterator[Example]]) -> Iterator[tuple[int, Example]]:
@@ -87,7 +110,7 @@ class Builder(tfds.core.dataset_builder.ShardBasedBuilder, skip_registration=Tru
             slot[1].update(example)
             yield slot
         if not slot[1]:
-            raise self.missing(f"{source} holds none of its files, or too few to fill every split")
+            raise self.missing(f"{source} has a split with no examples")
 
     def _locate(self, folder: Path) -> Path | None:
         return next((path for name in self.USUAL_NAMES for path in sorted(folder.glob(name))), None)
@@ -110,7 +133,27 @@ def float_tensor(*shape: int | None) -> tfds.features.Tensor:
     return tfds.features.Tensor(shape=shape, dtype=np.float32)
 
 
-def face_example(name: str, image: bytes, rotation: Any = None, points: Any = None, box: Any = None) -> Example:
+def by_split(
+    items: Iterable[T], split_of: Callable[[T], str], read: Callable[[T], Iterable[Example]]
+) -> Splits:
+    """Deals items into splits, each of which reads its items only when it is written."""
+    groups = collections.defaultdict(list)
+    for item in items:
+        groups[split_of(item)].append(item)
+
+    def stream(members: list[T]) -> Iterator[Example]:
+        for item in tqdm(members, "Preparing", disable=None, leave=False):
+            try:
+                yield from read(item)
+            except (ValueError, KeyError, IndexError, OSError, MatReadError) as error:
+                raise ValueError(f"{item} or its labels cannot be read: {error!r}") from error
+
+    return {split: functools.partial(stream, members) for split, members in groups.items()}
+
+
+def face_example(
+    name: str, image: bytes, rotation: Any = None, points: Any = None, box: Any = None
+) -> Example:
     """`points` are 68 × 2 or 68 × 3. The box defaults to the tight one round them."""
     landmarks = np.full((68, 3), np.nan, np.float32)
     if points is not None:
@@ -145,10 +188,3 @@ def _fingerprint(source: Path) -> str:
         status = path.stat()
         digest.update(os.fsencode(f"{path.relative_to(source)} {status.st_size} {status.st_mtime_ns}"))
     return digest.hexdigest()[:16]
-
-
-def walk(folder: Path) -> Iterator[Path]:
-    """Every file below a folder, in a fixed order, without hidden ones."""
-    for path in sorted(folder.iterdir()):
-        if not path.name.startswith("."):
-            yield from walk(path) if path.is_dir() else [path]

@@ -16,15 +16,15 @@ class ParquetBuilder(Builder, skip_registration=True):
     """Each of train*.parquet, validation*.parquet and test*.parquet makes a split."""
 
     COLUMNS: ClassVar[tuple[str, ...]]
-    HOW_TO_GET = "Make a folder of train*.parquet and validation*.parquet files, as docs/datasets.md lays out."
+    HOW_TO_GET = (
+        "Make a folder of train*.parquet and validation*.parquet files, as docs/datasets.md lays out."
+    )
 
     @abc.abstractmethod
     def _example(self, name: str, row: dict[str, Any]) -> Example: ...
 
     def _splits(self, source: Path) -> Splits:
         files = {split: sorted(source.glob(f"{split}*.parquet")) for split in ("train", "validation", "test")}
-        if not any(files.values()):
-            raise self.missing(f"{source} is not a folder of such Parquet files")
         return {split: functools.partial(self._read, paths) for split, paths in files.items() if paths}
 
     def _read(self, paths: list[Path]) -> Iterator[Example]:

@@ -4,5 +4,6 @@ from hpe_jax.estimation.estimate import estimate
 from hpe_jax.estimation.faces import Faces
 from hpe_jax.geometry.camera import Camera
 from hpe_jax.models.store import Model, load_model
+from hpe_jax.tracking.api import Tracker
 
-__all__ = ["Camera", "Faces", "Model", "estimate", "load_model"]
+__all__ = ["Camera", "Faces", "Model", "Tracker", "estimate", "load_model"]

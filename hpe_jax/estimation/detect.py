@@ -22,7 +22,9 @@ _MIN_PROPOSAL = 0.25  # a score from the detector that the pose net can still ra
 _BLOCK = 256
 
 
-def propose(detector: Weights, image: np.ndarray, threshold: float) -> tuple[Float[np.ndarray, "n 4"], Float[np.ndarray, "n"]]:
+def propose(
+    detector: Weights, image: np.ndarray, threshold: float
+) -> tuple[Float[np.ndarray, "n 4"], Float[np.ndarray, "n"]]:
     """The boxes that the detector scores at least `threshold`, and their scores, best first."""
     levels, run, found = sheets.levels_of(image), _compiled_cells(detector), []
     for sheet in sheets.plan(*image.shape[:2]):
@@ -89,7 +91,10 @@ def _cells(detector: Weights, canvas: Float[Array, "h w 1"]) -> Float[Array, "5 
     """Each cell's score and box. The score is 0 where a neighbouring cell sees the same face better."""
     logit, box = (output[0] for output in Detector().apply(detector.variables, canvas[None]))
     rows, columns = logit.shape
-    around_logit, around_box = jnp.pad(logit, 1, constant_values=-jnp.inf), jnp.pad(box, ((1, 1), (1, 1), (0, 0)))
+    around_logit, around_box = (
+        jnp.pad(logit, 1, constant_values=-jnp.inf),
+        jnp.pad(box, ((1, 1), (1, 1), (0, 0))),
+    )
     peak = jnp.ones_like(logit, bool)
     for y, x in itertools.product(range(3), repeat=2):
         shifted = (slice(y, y + rows), slice(x, x + columns))

@@ -53,7 +53,9 @@ def estimate(
     elif isinstance(images, np.ndarray):
         faces = _find(loaded, images, max_faces)
     elif max_faces is None:
-        raise ValueError("Under jit, vmap or grad the number of faces must be fixed: pass max_faces or boxes.")
+        raise ValueError(
+            "Under jit, vmap or grad the number of faces must be fixed: pass max_faces or boxes."
+        )
     else:
         faces = unpack(_find_traced(loaded, images, max_faces))
     return faces if camera is None else seen_by(faces, camera, loaded.mean_face)

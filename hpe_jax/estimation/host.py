@@ -22,7 +22,11 @@ Net = Callable[..., Array]  # from windows, then an array for each further input
 
 def find_faces(model: Model, image: np.ndarray) -> Faces:
     """Every face in one image, best first."""
-    box, score = detect.propose(model.detector, image, detect.proposal_threshold(model))
+    return confirmed(model, image, *detect.propose(model.detector, image, detect.proposal_threshold(model)))
+
+
+def confirmed(model: Model, image: np.ndarray, box: Float[np.ndarray, "n 4"], score: np.ndarray) -> Faces:
+    """The detector's proposals that the pose net agrees with, best first."""
     faces = detect.confirm(model, unpack(measure_boxes(model, [image] * len(box), box)), score)
     return faces if faces.valid.all() else faces[faces.valid]
 

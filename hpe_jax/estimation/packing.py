@@ -26,7 +26,9 @@ class Packing:
 
     def unpack(self, rows: Array) -> dict[str, Array]:
         leading = rows.shape[:-1]
-        return {name: rows[..., at].reshape(leading + self._shapes[name]) for name, at in self._columns.items()}
+        return {
+            name: rows[..., at].reshape(leading + self._shapes[name]) for name, at in self._columns.items()
+        }
 
     def row(self, **values: Array) -> np.ndarray:
         """One row of zeros, but for the given fields."""

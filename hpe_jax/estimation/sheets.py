@@ -53,9 +53,22 @@ def plan(height: int, width: int) -> list[Sheet]:
     """The sheets for a photo of this size: all of one shape, the one that wastes least."""
     levels = range(FIRST_LEVEL, FIRST_LEVEL + _level_count(height, width))
     sizes = {level: (-(-height >> level), -(-width >> level)) for level in levels}
-    options = {shape: _pack(sizes, shape) for shape in _SHAPES}
-    shape = min(options, key=lambda shape: len(options[shape]) * (math.prod(shape) + _SHEET_COST))
+    options = {}
+    for shape in _SHAPES:
+        options[shape] = _pack(sizes, shape)
+        if len(options[shape]) == 1:  # a larger shape can only waste more
+            break
+    shape = min(options, key=lambda shape: len(options[shape]) * _cost(shape))
     return [_sheet(shape, pieces, sizes) for pieces in options[shape]]
+
+
+def cost(height: int, width: int) -> int:
+    """The detector's work on a photo of this size, in pixels."""
+    return sum(_cost(sheet.shape) for sheet in plan(height, width))
+
+
+def _cost(shape: tuple[int, int]) -> int:
+    return math.prod(shape) + _SHEET_COST
 
 
 def _level_count(height: int, width: int) -> int:

@@ -47,7 +47,10 @@ def towards(direction: Float[Array, "... 3"]) -> Float[Array, "... 3 3"]:
 
 
 def locate(
-    camera: Camera, pixels: Float[Array, "... 68 2"], rotation: Float[Array, "... 3 3"], face: Float[Array, "68 3"]
+    camera: Camera,
+    pixels: Float[Array, "... 68 2"],
+    rotation: Float[Array, "... 3 3"],
+    face: Float[Array, "68 3"],
 ) -> tuple[Float[Array, "... 3 3"], Float[Array, "... 3"]]:
     """From a pose relative to the line of sight, the pose in the camera's frame and the position.
 

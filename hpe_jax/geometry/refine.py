@@ -79,7 +79,9 @@ def _solve_jvp(max_steps: int, tolerance: float, primals: PyTree, tangents: PyTr
 
     def counted(face: MeanFace, target: Array, fit: _Fit) -> _Fit:
         def step(_: int, fit: _Fit) -> _Fit:
-            return jax.tree.map(functools.partial(jnp.where, fit.converged), fit, _step(tolerance, face, target, fit))
+            return jax.tree.map(
+                functools.partial(jnp.where, fit.converged), fit, _step(tolerance, face, target, fit)
+            )
 
         return jax.lax.fori_loop(0, max_steps, step, fit)
 

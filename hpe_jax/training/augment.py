@@ -48,7 +48,7 @@ def augmented(key: Array, record: Record, config: ConfigDict) -> Sample:
     view = warp.compose(view, jnp.concatenate([zoom * jnp.eye(2), shift[:, None]], 1))
 
     window = photometric.occlude(occlude_key, record["window"].astype(jnp.float32), config.occlusion)
-    window = photometric.degrade(degrade_key, window, config.blur * len(window))
+    window = photometric.degrade(degrade_key, window, config)
     return _sample(record, window, view, rotations.turn(rotation, turn), mirrored)
 
 

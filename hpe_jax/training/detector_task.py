@@ -46,7 +46,9 @@ class DetectorTask:
         return init_variables(self._net, key, (_CROP_SIZE, _CROP_SIZE, 1))
 
     def loss_terms(self, variables: PyTree, batch: PyTree, keys: Array) -> tuple[dict[str, Array], PyTree]:
-        image, faces, ignore = jax.vmap(functools.partial(_augmented, config=self._config.augment))(keys, batch)
+        image, faces, ignore = jax.vmap(functools.partial(_augmented, config=self._config.augment))(
+            keys, batch
+        )
         outputs, updates = self._net.apply(variables, image, True, mutable="batch_stats")
         return jax.vmap(detection_losses)(*outputs, faces, ignore), updates["batch_stats"]
 
@@ -107,12 +109,14 @@ def _augmented(key: Array, record: Record, config: ConfigDict) -> tuple[Array, A
     view = warp.turn_view(jnp.where(u[2] < 0.5, warp.mirror_view(view), view), turn)
     image = warp.warp(record["window"].astype(jnp.float32), view, _CROP_SIZE)
     image = photometric.occlude(occlude_key, image, config.occlusion)
-    image = photometric.degrade(degrade_key, image, config.blur * _CROP_SIZE)
+    image = photometric.degrade(degrade_key, image, config)
 
     def carried(corners: Array) -> Array:
         """Boxes in the crop's pixels, each taken to hold an ellipse."""
         middle = (warp.to_crop(view, boxes.centre(corners)) + 1) * _CROP_SIZE / 2 - 0.5
         extent, sin_squared = boxes.extent(corners) / zoom, jnp.sin(jnp.radians(turn)) ** 2
-        return boxes.from_centre(middle, jnp.sqrt(extent**2 + sin_squared * (extent[:, ::-1] ** 2 - extent**2)))
+        return boxes.from_centre(
+            middle, jnp.sqrt(extent**2 + sin_squared * (extent[:, ::-1] ** 2 - extent**2))
+        )
 
     return image, carried(record["boxes"]), carried(record["ignore"])

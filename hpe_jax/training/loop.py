@@ -1,9 +1,5 @@
 """The training loop."""
 
-import contextlib
-import signal
-import threading
-from collections.abc import Iterator
 from pathlib import Path
 
 import jax
@@ -13,6 +9,7 @@ from jax.experimental import multihost_utils
 from ml_collections import ConfigDict
 from tqdm import tqdm
 
+from hpe_jax.stopping import Stopped, stop_requests
 from hpe_jax.training import optimizer as optimizers
 from hpe_jax.training.detector_task import DetectorTask
 from hpe_jax.training.pose_task import PoseTask
@@ -21,15 +18,10 @@ from hpe_jax.training.task import Task
 from hpe_jax.training.workdir import Workdir, check_workdir
 
 
-class Stopped(Exception):
-    """SIGTERM or Ctrl-C ended the run, after it saved a checkpoint."""
-
-
 def make_task(config: ConfigDict) -> Task:
     if config.task not in ("pose", "detector"):
         raise ValueError(f"task is {config.task!r}; it must be 'pose' or 'detector'.")
-    with _first_host_first():
-        return PoseTask(config) if config.task == "pose" else DetectorTask(config)
+    return PoseTask(config) if config.task == "pose" else DetectorTask(config)
 
 
 def train(config: ConfigDict, path: Path) -> State:
@@ -44,7 +36,7 @@ def train(config: ConfigDict, path: Path) -> State:
     variables = task.init(jax.random.key(config.seed))
     saved = jax.device_get(State(variables, jax.jit(optimizer.init)(variables["params"])))
 
-    with Workdir(path, config, task) as workdir, _stop_requests() as stop:
+    with Workdir(path, config, task) as workdir, stop_requests() as stop:
         if start := workdir.step:
             saved = workdir.restore(saved)
             logging.info("Resuming from step %d of %d.", start, total)
@@ -69,31 +61,10 @@ def train(config: ConfigDict, path: Path) -> State:
                     raise Stopped(f"Saved step {step} of {total}. The same command goes on from there.")
                 held_out = task.validate(saved.variables)
                 workdir.log(step, "validation", held_out)
-                logging.info("Step %d of %d. %s", step, total, ", ".join(f"{k} {v:.3f}" for k, v in held_out.items()))
+                logging.info(
+                    "Step %d of %d. %s", step, total, ", ".join(f"{k} {v:.3f}" for k, v in held_out.items())
+                )
     return saved
-
-
-@contextlib.contextmanager
-def _stop_requests() -> Iterator[threading.Event]:
-    """Turns SIGTERM and Ctrl-C into an event, so that the step in hand can finish and be saved."""
-    stop, main = threading.Event(), threading.current_thread() is threading.main_thread()
-    numbers = (signal.SIGTERM, signal.SIGINT) if main else ()
-    previous = {number: signal.signal(number, lambda *_: stop.set()) for number in numbers}
-    try:
-        yield stop
-    finally:
-        for number, handler in previous.items():
-            signal.signal(number, handler)
-
-
-@contextlib.contextmanager
-def _first_host_first() -> Iterator[None]:
-    """Lets the first host prepare the data that the others may share."""
-    if jax.process_index():
-        multihost_utils.sync_global_devices("data prepared")
-    yield
-    if jax.process_count() > 1 and not jax.process_index():
-        multihost_utils.sync_global_devices("data prepared")
 
 
 def _on_any_host(flag: bool) -> bool:

@@ -4,14 +4,18 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Float
+from ml_collections import ConfigDict
 
 from hpe_jax.arrays import Array
 
 
-def degrade(key: Array, image: Float[Array, "s s c"], max_blur: float) -> Float[Array, "s s c"]:
-    """Random blur (`max_blur` is the largest deviation, in pixels), lighting and noise; 0 to 255."""
+def degrade(key: Array, image: Float[Array, "s s c"], config: ConfigDict) -> Float[Array, "s s c"]:
+    """Random blur, lighting and noise, on pixels from 0 to 255."""
     blur_key, light_key, noise_key = jax.random.split(key, 3)
-    return _add_noise(noise_key, _relight(light_key, _blur(blur_key, image, max_blur))).clip(0, 255)
+    image = _blur(blur_key, image, config.blur * len(image))
+    if config.lighting:
+        image = _add_noise(noise_key, _relight(light_key, image))
+    return image.clip(0, 255)
 
 
 def occlude(key: Array, image: Float[Array, "s s c"], chance: float) -> Float[Array, "s s c"]:

@@ -13,7 +13,7 @@ from ml_collections import ConfigDict
 import hpe_datasets
 from hpe_jax.arrays import Array, PyTree
 from hpe_jax.geometry import landmarks, rotations
-from hpe_jax.models import store
+from hpe_jax.models import imagenet, store
 from hpe_jax.models.spec import PoseSpec
 from hpe_jax.training import augment, face_windows, losses, tilt
 from hpe_jax.training.background import background_records
@@ -42,8 +42,6 @@ class PoseTask:
     def init(self, key: Array) -> PyTree:
         variables = init_variables(self._net, key, self._spec.window_shape, (2, 3))
         if self._config.imagenet:
-            from hpe_jax.models import imagenet
-
             variables = imagenet.load_backbones(variables, self._spec)
         return variables | {"mean_face": self._mean_face()._asdict()}
 
@@ -69,7 +67,9 @@ class PoseTask:
     @functools.partial(jax.jit, static_argnums=0)
     def _held_out_terms(self, variables: PyTree, batch: PyTree) -> losses.Terms:
         sample = jax.vmap(augment.plain)(batch)
-        outputs = self._net.apply(variables, sample.window, sample.view, **self._known_turn(variables, sample))
+        outputs = self._net.apply(
+            variables, sample.window, sample.view, **self._known_turn(variables, sample)
+        )
         return losses.pose_losses(outputs, sample, self._spec.order)
 
     def _known_turn(self, variables: PyTree, sample: augment.Sample) -> dict[str, Array]:

@@ -36,7 +36,11 @@ class SceneWindows:
             box = _paste(window, record, faces, rng)
             if box is not None and record["is_face"]:
                 faces = np.concatenate([faces, box[None]])
-        return {"window": window.round().astype(np.uint8), "boxes": _nearest(faces), "ignore": _nearest(ignore)}
+        return {
+            "window": window.round().astype(np.uint8),
+            "boxes": _nearest(faces),
+            "ignore": _nearest(ignore),
+        }
 
     def _read_pyramid(self, index: int) -> tuple[list[np.ndarray], np.ndarray, np.ndarray]:
         scene = self._scenes[index]
@@ -44,7 +48,9 @@ class SceneWindows:
         return [level.round().astype(np.uint8) for level in levels], scene["boxes"], scene["ignore"]
 
 
-def _random_placement(shape: tuple[int, ...], faces: np.ndarray, rng: np.random.Generator) -> pyramid.Placement:
+def _random_placement(
+    shape: tuple[int, ...], faces: np.ndarray, rng: np.random.Generator
+) -> pyramid.Placement:
     """Half the windows hold a face at a size that the detector answers to; the rest fall anywhere."""
     level, middle = rng.choice((0, 0, 1, 1, 2)), rng.uniform(0.1, 0.9, 2) * shape[1::-1]
     if len(faces) and rng.random() < 0.5:
@@ -54,7 +60,9 @@ def _random_placement(shape: tuple[int, ...], faces: np.ndarray, rng: np.random.
     return pyramid.Placement(np.int32(level), (middle / 2**level - WINDOW_SIZE / 2).astype(np.int32))
 
 
-def _paste(window: np.ndarray, record: Record, faces: np.ndarray, rng: np.random.Generator) -> np.ndarray | None:
+def _paste(
+    window: np.ndarray, record: Record, faces: np.ndarray, rng: np.random.Generator
+) -> np.ndarray | None:
     """Blends a record in and returns its box, or does nothing if it would cover one of `faces`."""
     level = _PASTE_LEVELS[rng.integers(len(_PASTE_LEVELS))]
     size = len(record["window"]) >> level

@@ -21,7 +21,9 @@ class State(NamedTuple):
 Step = Callable[[State, PyTree, Array], tuple[State, dict[str, Array]]]
 
 
-def make_step(task: Task, optimizer: optax.GradientTransformation, weights: Mapping[str, float], seed: int) -> Step:
+def make_step(
+    task: Task, optimizer: optax.GradientTransformation, weights: Mapping[str, float], seed: int
+) -> Step:
     """`step(state, batch, positions)`, with a leading device axis on each argument."""
 
     def step(state: State, batch: PyTree, positions: Array) -> tuple[State, dict[str, Array]]:
@@ -38,7 +40,10 @@ def make_step(task: Task, optimizer: optax.GradientTransformation, weights: Mapp
         gradient, (metrics, statistics) = jax.grad(loss_of, has_aux=True)(params)
         gradient, metrics = jax.lax.pmean((gradient, metrics), DEVICE_AXIS)
         updates, optimizer_state = optimizer.update(gradient, state.optimizer, params)
-        variables = state.variables | {"params": optax.apply_updates(params, updates), "batch_stats": statistics}
+        variables = state.variables | {
+            "params": optax.apply_updates(params, updates),
+            "batch_stats": statistics,
+        }
         return State(variables, optimizer_state), metrics
 
     return jax.pmap(step, DEVICE_AXIS, donate_argnums=0)

@@ -1,5 +1,6 @@
 """A run's folder: its config, checkpoints, weights and logs."""
 
+import contextlib
 import json
 from pathlib import Path
 from types import TracebackType
@@ -8,6 +9,7 @@ from typing import Any, Self
 import jax
 import numpy as np
 import orbax.checkpoint as ocp
+from filelock import FileLock, Timeout
 from flax import traverse_util
 from ml_collections import ConfigDict
 from tensorboardX import SummaryWriter
@@ -32,22 +34,38 @@ def check_workdir(path: Path, config: ConfigDict, epoch_size: int | None = None)
     if run["format_version"] > FORMAT_VERSION:
         raise ValueError(f"{path} has format version {run['format_version']}: upgrade hpe-jax to resume it.")
     ours = _settings(config)
-    changes = [f"{key} is {old!r}, not {ours[key]!r}" for key, old in run["config"].items() if ours.get(key, old) != old]
+    changes = [
+        f"{key} is {old!r}, not {ours[key]!r}"
+        for key, old in run["config"].items()
+        if ours.get(key, old) != old
+    ]
     if epoch_size not in (None, run["epoch_size"]):
         changes.append(f"the data has {run['epoch_size']} examples, not {epoch_size}")
     if changes:
-        raise ValueError(f"{path} holds another config's run ({'; '.join(changes)}). Choose another --workdir.")
+        raise ValueError(
+            f"{path} holds another config's run ({'; '.join(changes)}). Choose another --workdir."
+        )
 
 
 class Workdir:
     """Every host restores from the folder; only the first writes to it."""
 
     def __init__(self, path: Path, config: ConfigDict, task: Task) -> None:
-        check_workdir(path, config, task.epoch_size)
         self._path, self._task, self._writes = path.resolve(), task, jax.process_index() == 0
-        if self._writes and not (path / RUN_FILE).exists():
+        self._lock = FileLock(self._path / "run.lock", blocking=False)
+        if self._writes:
             path.mkdir(parents=True, exist_ok=True)
-            run = {"format_version": FORMAT_VERSION, "epoch_size": task.epoch_size, "config": _settings(config)}
+            try:
+                self._lock.acquire()
+            except Timeout:
+                raise ValueError(f"Another process is training in {path}.") from None
+        check_workdir(path, config, task.epoch_size)
+        if self._writes and not (path / RUN_FILE).exists():
+            run = {
+                "format_version": FORMAT_VERSION,
+                "epoch_size": task.epoch_size,
+                "config": _settings(config),
+            }
             (path / "run.partial").write_text(json.dumps(run, indent=1))
             (path / "run.partial").replace(path / RUN_FILE)
         options = ocp.CheckpointManagerOptions(
@@ -65,6 +83,7 @@ class Workdir:
         self._checkpoints.close()
         if self._writes:
             self._board.close()
+            self._lock.release()
 
     def restore(self, like: State) -> State:
         state = self._checkpoints.restore(self.step, args=ocp.args.StandardRestore(like))
@@ -92,6 +111,16 @@ class Workdir:
     def _export(self, state: State) -> None:
         if self._writes:
             store.save_weights(self._path / self._task.file_name, state.variables, self._task.spec)
+
+
+def read_history(path: Path) -> list[dict[str, Any]]:
+    """The logged metrics in order. Steps that a resumed run repeated count once, and torn lines not at all."""
+    rows = {}
+    for line in (path / HISTORY_FILE).read_text().splitlines() if (path / HISTORY_FILE).exists() else ():
+        with contextlib.suppress(json.JSONDecodeError):
+            row = json.loads(line)
+            rows[row["step"], row["split"]] = row
+    return [rows[key] for key in sorted(rows)]
 
 
 def _settings(config: ConfigDict) -> dict[str, Any]:

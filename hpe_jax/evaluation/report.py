@@ -1,0 +1,49 @@
+"""Evaluating a model on a data set, and writing what comes out."""
+
+import csv
+import json
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from hpe_jax.estimation import host
+from hpe_jax.estimation.faces import Faces
+from hpe_jax.evaluation import metrics, plots
+from hpe_jax.evaluation.predict import Labels, predict
+from hpe_jax.media.tables import as_text, cell
+from hpe_jax.models.store import Model
+
+
+def evaluate(model: Model, examples: Sequence[Any], folder: Path, detect: bool = False) -> dict[str, Any]:
+    """Writes metrics.json and, for labelled faces, predictions.csv and the plots. Returns the metrics."""
+    folder.mkdir(parents=True, exist_ok=True)
+    if "boxes" in examples[0]:
+        summary = metrics.summarise_detections((s, host.find_faces(model, s["image"])) for s in examples)
+    else:
+        labels, faces = predict(model, examples, detect)
+        errors = metrics.face_errors(labels, faces)
+        summary = {"boxes": "detected" if detect else "given"} | metrics.summarise(labels, faces, errors)
+        _write_predictions(folder / "predictions.csv", labels, faces, errors)
+        plots.error_by_band(summary).savefig(folder / "error_by_band.png")
+        plots.arem_by_samples(errors).savefig(folder / "arem.png")
+        plots.best_and_worst(examples, faces, errors).savefig(folder / "best_and_worst.png", dpi=80)
+    (folder / "metrics.json").write_text(json.dumps(summary, indent=1) + "\n")
+    return summary
+
+
+def _write_predictions(path: Path, labels: Labels, faces: Faces, errors: metrics.Errors) -> None:
+    predicted = np.where(
+        faces.valid[:, None], np.c_[faces.pitch, faces.yaw, faces.roll, faces.error_deg], np.nan
+    )
+    table = np.c_[predicted, labels.angles, errors.geodesic, errors.landmarks]
+    angles = [f"{name}_deg" for name in metrics.ANGLES]
+    with path.open("w", newline="", encoding="utf-8") as file:
+        writer = csv.writer(file)
+        writer.writerow(
+            ["name", "found", *angles, "error_deg", *(f"label_{name}" for name in angles)]
+            + ["geodesic_deg", "landmark_error_percent"]
+        )
+        for name, found, values in zip(labels.name, faces.valid, table.tolist(), strict=True):
+            writer.writerow([as_text(name), int(found), *(cell(value, 3) for value in values)])

@@ -1,0 +1,130 @@
+"""An extended Kalman filter for one face: position, size and rotation, with their rates.
+
+The state is a pytree, and `init` and `update` are pure, so the filter runs under `scan` and `vmap`.
+The rotation stays on SO(3): errors and rates are rotation vectors, folded in by the exponential map.
+
+Its six coordinates form two groups of three. The box's (x, y, size) are in percent of the face's
+size, and the rotation's are in degrees. Noise is alike within a group, so each has one 2 × 2 covariance.
+
+A head is still for seconds, then turns in a fraction of one, and no fixed process noise suits both.
+It therefore grows with the speed, and with innovations that are large or keep to one side.
+"""
+
+from typing import NamedTuple
+
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Float
+
+from hpe_jax.arrays import Array, namespace, small_matmul
+from hpe_jax.geometry import boxes, rotations
+
+
+class Tuning(NamedTuple):
+    """`benchmarks/smoothing.py --tune` fits these to BIWI's motion. The gains scale the process noise."""
+
+    rest: float = 0.5
+    speed_gain: float = 10.0
+    trend_gain: float = 2000.0
+    jump_gain: float = 1000.0
+    trend_s: float = 0.1  # how long innovations are remembered
+    coast_s: float = 0.3  # how long a rate lasts unobserved
+
+
+TUNING = Tuning()
+NOISE_SHARE = 0.15  # of a face's `error_deg`, the part that changes from frame to frame
+_START_RATE = 30.0  # the deviation of a new face's rates, a second
+
+
+class Filter(NamedTuple):
+    place: Float[Array, "... 3"]  # the box's centre, and the logarithm of its longer side
+    rotation: Float[Array, "... 3 3"]
+    rate: Float[Array, "... 2 3"]
+    covariance: Float[Array, "... 2 3"]  # of value with value, value with rate, and rate with rate
+    trend: Float[Array, "... 2 3"]  # the recent mean innovation
+
+
+def place_of(box: Float[Array, "... 4"]) -> Float[Array, "... 3"]:
+    xp = namespace(box)
+    return xp.concatenate([boxes.centre(box), xp.log(boxes.side(box))[..., None]], -1)
+
+
+def box_of(place: Float[Array, "... 3"]) -> Float[Array, "... 4"]:
+    return boxes.from_centre(place[..., :2], namespace(place).exp(place[..., 2:]))
+
+
+def init(box: Float[Array, "4"], rotation: Float[Array, "3 3"]) -> Filter:
+    """A filter that takes its first measurement as it comes."""
+    zeros = np.zeros((2, 3), np.float32)
+    return Filter(
+        place_of(box), rotation, zeros, zeros + np.array([1e3, 0, _START_RATE**2], np.float32), zeros
+    )
+
+
+def predict_place(state: Filter, dt: Float[Array, ""], tuning: Tuning = TUNING) -> Float[Array, "3"]:
+    return _moved(state.place, state.rate[0] * _reach(dt, tuning))
+
+
+def predict(state: Filter, dt: Float[Array, ""], tuning: Tuning = TUNING) -> Filter:
+    """The state `dt` seconds on. `update` adds the process noise, which depends on the measurement."""
+    reach, decay = _reach(dt, tuning), jnp.exp(-dt / tuning.coast_s)
+    vv, vr, rr = state.covariance.T
+    covariance = jnp.stack([vv + reach * (2 * vr + reach * rr), decay * (vr + reach * rr), decay**2 * rr], -1)
+    rotation = _turned(state.rotation, state.rate[1] * reach)
+    return Filter(predict_place(state, dt, tuning), rotation, state.rate * decay, covariance, state.trend)
+
+
+def update(
+    state: Filter,
+    dt: Float[Array, ""],
+    box: Float[Array, "4"],
+    rotation: Float[Array, "3 3"],
+    noise_deg: Float[Array, ""],
+    tuning: Tuning = TUNING,
+) -> Filter:
+    """The state after a measurement that comes `dt` seconds after the last, with this noise on each axis."""
+    prior, noise = predict(state, dt, tuning), noise_deg**2
+    shift = (place_of(box) - prior.place) / _percent(prior.place)
+    innovation = jnp.stack(
+        [shift, rotations.to_rotation_vector(rotations.relative(rotation, prior.rotation))]
+    )
+    trend = innovation + (prior.trend - innovation) * jnp.exp(-dt / tuning.trend_s)
+
+    drift, jump = (trend**2).mean(-1) / noise, (innovation**2).mean(-1) / noise
+    restless = (
+        tuning.rest
+        + tuning.trend_gain * drift**3 / (1 + drift) ** 2
+        + tuning.jump_gain * jnp.maximum(jump - 4, 0)
+    )
+    density = noise * restless + tuning.speed_gain * (prior.rate**2).mean(-1)
+    vv, vr, rr = prior.covariance.T + density * jnp.stack([dt**3 / 3, dt**2 / 2, dt])[:, None]
+
+    value_gain, rate_gain = vv / (vv + noise), vr / (vv + noise)
+    correction = value_gain[:, None] * innovation
+    return Filter(
+        _moved(prior.place, correction[0]),
+        rotations.from_two_axes(
+            _turned(prior.rotation, correction[1]).T[:2].ravel()
+        ),  # sheds rounding errors
+        prior.rate + rate_gain[:, None] * innovation,
+        jnp.stack([noise * value_gain, noise * rate_gain, jnp.maximum(rr - rate_gain * vr, 0)], -1),
+        trend,
+    )
+
+
+def _reach(dt: Array, tuning: Tuning) -> Array:
+    """How far a decaying rate of 1 carries in `dt`."""
+    return -tuning.coast_s * namespace(dt, tuning.coast_s).expm1(-dt / tuning.coast_s)
+
+
+def _percent(place: Array) -> Array:
+    """One percent of the face's size, along each coordinate of its place."""
+    return 0.01 * namespace(place).exp(place[2] * np.array([1, 1, 0], np.float32))
+
+
+def _moved(place: Array, percent: Array) -> Array:
+    return place + percent * _percent(place)
+
+
+def _turned(rotation: Array, vector: Array) -> Array:
+    return small_matmul(rotations.from_rotation_vector(vector), rotation)
