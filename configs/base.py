@@ -28,7 +28,7 @@ def get_config() -> ConfigDict:
     data.validation = "faces_parquet:validation"
     data.test = ("faces_parquet:validation",)  # evaluated after training
     data.scenes = "scenes_parquet:train"
-    data.background = 0.0  # the share of examples, cut from `scenes`, that hold no face
+    data.face_or_not = 0.0  # the share of examples, cut from `scenes`, that teach only the confidence
     data.mistakes_of = "default"  # the model whose detector picks the hardest of those
     data.tilted = 0.0  # the share that are tilted views
     data.head_mesh = "head-mesh.npz"  # under `path`; only tilted views need it
@@ -60,7 +60,7 @@ def get_config() -> ConfigDict:
     loss.coarse_agpl = 0.02
     loss.fine_agpl = 2e-4
     loss.turn = 1e-3
-    loss.face = 3.0
+    loss.face = 8.0
     loss.expected_error = 0.3
     loss.score = 1.0  # the detector's
     loss.box = 4.0  # the detector's

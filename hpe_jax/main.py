@@ -141,8 +141,9 @@ def _parse_flags(argv: list[str]) -> list[str]:
 
 
 def run() -> None:
-    sys.modules["__main__"].__doc__ = __doc__  # absl takes its usage text and main flags from there
-    flags.adopt_module_key_flags(sys.modules[__name__]) if __name__ != "__main__" else None
+    sys.modules["__main__"].__doc__ = __doc__  # absl takes its usage text from there
+    for flag in FLAGS.flags_by_module_dict().get(__name__, []):  # and lists only that module's flags
+        FLAGS.register_key_flag_for_module(sys.argv[0], flag)
     app.run(main, flags_parser=_parse_flags)
 
 

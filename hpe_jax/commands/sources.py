@@ -9,14 +9,14 @@ from PIL import Image
 
 import hpe_jax.media.photos  # noqa: F401 (registers HEIF with Pillow)
 
-PHOTO_SUFFIXES = frozenset(
-    (".avif", ".bmp", ".gif", ".heic", ".heif", ".jfif", ".jp2", ".jpeg", ".jpg", ".mpo", ".pgm", ".png", ".ppm",
-     ".tif", ".tiff", ".webp")
-)  # fmt: skip
-VIDEO_SUFFIXES = frozenset(
-    (".3gp", ".avi", ".flv", ".h264", ".m2ts", ".m4v", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".mts", ".mxf",
-     ".ogv", ".ts", ".webm", ".wmv")
-)  # fmt: skip
+PHOTO_SUFFIXES = frozenset({
+    ".avif", ".bmp", ".gif", ".heic", ".heif", ".jfif", ".jp2", ".jpeg", ".jpg", ".mpo", ".pgm", ".png",
+    ".ppm", ".tif", ".tiff", ".webp",
+})  # fmt: skip
+VIDEO_SUFFIXES = frozenset({
+    ".3gp", ".avi", ".flv", ".h264", ".m2ts", ".m4v", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".mts",
+    ".mxf", ".ogv", ".ts", ".webm", ".wmv",
+})  # fmt: skip
 MEDIA_SUFFIXES = PHOTO_SUFFIXES | VIDEO_SUFFIXES
 MARK = ".pose"  # before the suffix of every file written into a folder
 

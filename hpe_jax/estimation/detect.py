@@ -19,6 +19,7 @@ from hpe_jax.models.store import Model, Weights
 
 MIN_SCORE = 0.5
 _MIN_PROPOSAL = 0.25  # a score from the detector that the pose net can still raise to MIN_SCORE
+_HAND_OVER_SIZE = 20
 _BLOCK = 256
 
 
@@ -109,4 +110,7 @@ def _compiled_cells(detector: Weights) -> Callable[[Array], Array]:
 
 def _in_photo(cells: Array, owner: np.ndarray, to_photo: np.ndarray) -> tuple[Array, Array]:
     mapping = to_photo[owner]
-    return cells[1:].T * mapping[:, :1] + mapping[:, 1:], cells[0] * (owner >= 0)
+    box, scale = cells[1:].T, mapping[:, 0]
+    # A face at the small end of the detector's range is boxed better on the level before, if there is one.
+    answers = (owner >= 0) & ((boxes.side(box) >= _HAND_OVER_SIZE) | (scale == 2**sheets.FIRST_LEVEL))
+    return box * scale[:, None] + mapping[:, 1:], cells[0] * answers

@@ -41,9 +41,9 @@ def _write_predictions(path: Path, labels: Labels, faces: Faces, errors: metrics
     angles = [f"{name}_deg" for name in metrics.ANGLES]
     with path.open("w", newline="", encoding="utf-8") as file:
         writer = csv.writer(file)
+        labelled = [f"label_{name}" for name in angles]
         writer.writerow(
-            ["name", "found", *angles, "error_deg", *(f"label_{name}" for name in angles)]
-            + ["geodesic_deg", "landmark_error_percent"]
+            ["name", "found", *angles, "error_deg", *labelled, "geodesic_deg", "landmark_error_percent"]
         )
         for name, found, values in zip(labels.name, faces.valid, table.tolist(), strict=True):
             writer.writerow([as_text(name), int(found), *(cell(value, 3) for value in values)])

@@ -18,7 +18,9 @@ from hpe_jax.geometry import boxes, landmarks, rotations
 from hpe_jax.models.store import Model, load_model
 from hpe_jax.tracking import kalman
 
-FILTER = Packing(place=(3,), rotation=(3, 3), rate=(2, 3), covariance=(2, 3), trend=(2, 3))
+FILTER = Packing(
+    place=(3,), rotation=(3, 3), rate=(2, 3), covariance=(2, 3), trend=(2, 3), residual=(2, 3), noise=(2,)
+)
 _INPUT = Packing(filter=(FILTER.width,), dt=(), box=(4,), rotation=(3, 3))
 _OUTPUT = Packing(faces=PADDING_ROW.shape, filter=(FILTER.width,), box=(4,), score=(), overlap=())
 
@@ -80,9 +82,7 @@ def _follow(model: Model, smooth: bool, windows: Array, inputs: Array) -> Array:
     predicted = jax.vmap(kalman.predict)(state, dt).rotation
     faces = pose.measure(model, windows, given["box"], rotations.anchor_angle(predicted), predicted)
     faces = faces.with_rotation(jnp.where(jnp.isnan(given["rotation"]), faces.rotation, given["rotation"]))
-    state = jax.vmap(kalman.update)(
-        state, dt, faces.box, faces.rotation, kalman.NOISE_SHARE * faces.error_deg
-    )
+    state = jax.vmap(kalman.update)(state, dt, faces.box, faces.rotation, faces.error_deg)
     shown = reposed(faces, state.place, state.rotation) if smooth else faces
     overlap = boxes.iou(kalman.box_of(kalman.place_of(faces.box)), given["box"])
     outputs = {"box": faces.box, "score": faces.score, "overlap": overlap}

@@ -7,7 +7,8 @@ Its six coordinates form two groups of three. The box's (x, y, size) are in perc
 size, and the rotation's are in degrees. Noise is alike within a group, so each has one 2 × 2 covariance.
 
 A head is still for seconds, then turns in a fraction of one, and no fixed process noise suits both.
-It therefore grows with the speed, and with innovations that are large or keep to one side.
+It therefore grows with the speed, and with innovations that are large or keep to one side. The
+measurement noise differs tenfold between cameras, so each filter learns its own.
 """
 
 from typing import NamedTuple
@@ -21,19 +22,24 @@ from hpe_jax.geometry import boxes, rotations
 
 
 class Tuning(NamedTuple):
-    """`benchmarks/smoothing.py --tune` fits these to BIWI's motion. The gains scale the process noise."""
+    """`benchmarks/smoothing.py --tune` fits these to BIWI's motion."""
 
-    rest: float = 0.5
-    speed_gain: float = 10.0
-    trend_gain: float = 2000.0
-    jump_gain: float = 1000.0
-    trend_s: float = 0.1  # how long innovations are remembered
-    coast_s: float = 0.3  # how long a rate lasts unobserved
+    speed_gain: float = 380.0  # the three gains scale the process noise
+    trend_gain: float = 4100.0
+    jump_gain: float = 220000.0
+    jump: float = 31.0  # the squared innovation, over the noise, that noise alone seldom reaches
+    trend_s: float = 0.29  # how long innovations are remembered
+    coast_s: float = 0.081  # how long a rate of turn lasts unobserved
+    noise_floor: float = 0.16  # the least deviation of the measurement noise that it will believe
+    noise_rise: float = 0.031  # the most that its logarithm changes in a frame
+    noise_fall: float = 0.1
 
 
 TUNING = Tuning()
-NOISE_SHARE = 0.15  # of a face's `error_deg`, the part that changes from frame to frame
-_START_RATE = 30.0  # the deviation of a new face's rates, a second
+_PLACE_COAST_S = 0.5  # a walker keeps going far longer than a head keeps turning
+_NOISE_CEILING = 1.0
+_START_RATE = 10.0  # the deviation of a new face's rates, a second
+_SURE_DEG = 8.0  # past this expected error, as under a hand, a measurement counts for less
 
 
 class Filter(NamedTuple):
@@ -42,6 +48,8 @@ class Filter(NamedTuple):
     rate: Float[Array, "... 2 3"]
     covariance: Float[Array, "... 2 3"]  # of value with value, value with rate, and rate with rate
     trend: Float[Array, "... 2 3"]  # the recent mean innovation
+    residual: Float[Array, "... 2 3"]  # the last measurement less the state
+    noise: Float[Array, "... 2"]  # the measurements' variance
 
 
 def place_of(box: Float[Array, "... 4"]) -> Float[Array, "... 3"]:
@@ -56,22 +64,22 @@ def box_of(place: Float[Array, "... 3"]) -> Float[Array, "... 4"]:
 def init(box: Float[Array, "4"], rotation: Float[Array, "3 3"]) -> Filter:
     """A filter that takes its first measurement as it comes."""
     zeros = np.zeros((2, 3), np.float32)
-    return Filter(
-        place_of(box), rotation, zeros, zeros + np.array([1e3, 0, _START_RATE**2], np.float32), zeros
-    )
+    covariance = zeros + np.array([1e3, 0, _START_RATE**2], np.float32)
+    return Filter(place_of(box), rotation, zeros, covariance, zeros, zeros, zeros[:, 0] + _NOISE_CEILING**2)
 
 
-def predict_place(state: Filter, dt: Float[Array, ""], tuning: Tuning = TUNING) -> Float[Array, "3"]:
-    return _moved(state.place, state.rate[0] * _reach(dt, tuning))
+def predict_place(state: Filter, dt: Float[Array, ""]) -> Float[Array, "3"]:
+    return _moved(state.place, state.rate[0] * _reach(dt, _PLACE_COAST_S))
 
 
 def predict(state: Filter, dt: Float[Array, ""], tuning: Tuning = TUNING) -> Filter:
     """The state `dt` seconds on. `update` adds the process noise, which depends on the measurement."""
-    reach, decay = _reach(dt, tuning), jnp.exp(-dt / tuning.coast_s)
+    coast = jnp.array([_PLACE_COAST_S, tuning.coast_s])
+    reach, decay = _reach(dt, coast), jnp.exp(-dt / coast)
     vv, vr, rr = state.covariance.T
     covariance = jnp.stack([vv + reach * (2 * vr + reach * rr), decay * (vr + reach * rr), decay**2 * rr], -1)
-    rotation = _turned(state.rotation, state.rate[1] * reach)
-    return Filter(predict_place(state, dt, tuning), rotation, state.rate * decay, covariance, state.trend)
+    rotation = _turned(state.rotation, state.rate[1] * reach[1])
+    return Filter(predict_place(state, dt), rotation, state.rate * decay[:, None], covariance, *state[-3:])
 
 
 def update(
@@ -79,11 +87,12 @@ def update(
     dt: Float[Array, ""],
     box: Float[Array, "4"],
     rotation: Float[Array, "3 3"],
-    noise_deg: Float[Array, ""],
+    error_deg: Float[Array, ""] = 0.0,
     tuning: Tuning = TUNING,
 ) -> Filter:
-    """The state after a measurement that comes `dt` seconds after the last, with this noise on each axis."""
-    prior, noise = predict(state, dt, tuning), noise_deg**2
+    """The state after a measurement that comes `dt` seconds after the last."""
+    prior = predict(state, dt, tuning)
+    noise = prior.noise * jnp.maximum(error_deg / _SURE_DEG, 1) ** 2
     shift = (place_of(box) - prior.place) / _percent(prior.place)
     innovation = jnp.stack(
         [shift, rotations.to_rotation_vector(rotations.relative(rotation, prior.rotation))]
@@ -91,11 +100,8 @@ def update(
     trend = innovation + (prior.trend - innovation) * jnp.exp(-dt / tuning.trend_s)
 
     drift, jump = (trend**2).mean(-1) / noise, (innovation**2).mean(-1) / noise
-    restless = (
-        tuning.rest
-        + tuning.trend_gain * drift**3 / (1 + drift) ** 2
-        + tuning.jump_gain * jnp.maximum(jump - 4, 0)
-    )
+    restless = tuning.trend_gain * drift * (drift / (1 + drift)) ** 3
+    restless += tuning.jump_gain * jnp.maximum(jump - tuning.jump, 0)
     density = noise * restless + tuning.speed_gain * (prior.rate**2).mean(-1)
     vv, vr, rr = prior.covariance.T + density * jnp.stack([dt**3 / 3, dt**2 / 2, dt])[:, None]
 
@@ -109,12 +115,22 @@ def update(
         prior.rate + rate_gain[:, None] * innovation,
         jnp.stack([noise * value_gain, noise * rate_gain, jnp.maximum(rr - rate_gain * vr, 0)], -1),
         trend,
+        innovation - correction,
+        _learned_noise(prior.noise, innovation - prior.residual, tuning),
     )
 
 
-def _reach(dt: Array, tuning: Tuning) -> Array:
+def _learned_noise(noise: Array, wobble: Float[Array, "2 3"], tuning: Tuning) -> Array:
+    """Steps towards the variance of `wobble`, the unforeseen change between two measurements."""
+    ratio = (wobble**2).mean(-1) / (2 * noise)
+    step = jnp.tanh(jnp.log(ratio + 1e-6))
+    noise = noise * jnp.exp(2 * step * jnp.where(step > 0, tuning.noise_rise, tuning.noise_fall))
+    return noise.clip(tuning.noise_floor**2, _NOISE_CEILING**2)
+
+
+def _reach(dt: Array, coast_s: Array) -> Array:
     """How far a decaying rate of 1 carries in `dt`."""
-    return -tuning.coast_s * namespace(dt, tuning.coast_s).expm1(-dt / tuning.coast_s)
+    return -coast_s * namespace(dt, coast_s).expm1(-dt / coast_s)
 
 
 def _percent(place: Array) -> Array:

@@ -23,7 +23,7 @@ def filtered(
     time_s: Float[Array, "t"],
     box: Array,
     rotation: Array,
-    noise_deg: Array,
+    error_deg: Array,
     tuning: kalman.Tuning = kalman.TUNING,
 ) -> kalman.Filter:
     """The filter's state after each of a face's measurements."""
@@ -32,14 +32,21 @@ def filtered(
         return (state := kalman.update(state, *measurement, tuning=tuning)), state  # type: ignore[misc]
 
     dt = abs(jnp.diff(time_s, prepend=time_s[:1]))
-    return jax.lax.scan(step, kalman.init(box[0], rotation[0]), (dt, box, rotation, noise_deg))[1]
+    return jax.lax.scan(step, kalman.init(box[0], rotation[0]), (dt, box, rotation, error_deg))[1]
 
 
-def smoothed(time_s: Float[Array, "t"], box: Array, rotation: Array, noise_deg: Array) -> tuple[Array, Array]:
-    """Each measurement's place and rotation, in the light of those both before and after it."""
-    series = (time_s, box, rotation, noise_deg)
-    forward = filtered(*series)
-    backward = jax.tree.map(lambda x: x[::-1], filtered(*(x[::-1] for x in series)))
+def smoothed(
+    time_s: Float[Array, "t"],
+    box: Array,
+    rotation: Array,
+    error_deg: Array,
+    count: Array,
+    tuning: kalman.Tuning = kalman.TUNING,
+) -> tuple[Array, Array]:
+    """The first `count` measurements' places and rotations, in the light of those before and after."""
+    series, reverse = (time_s, box, rotation, error_deg), jnp.maximum(count - 1 - jnp.arange(len(time_s)), 0)
+    forward = filtered(*series, tuning)
+    backward = jax.tree.map(lambda x: x[reverse], filtered(*(x[reverse] for x in series), tuning=tuning))
     share = forward.covariance[..., :1] / (forward.covariance[..., :1] + backward.covariance[..., :1])
     place = forward.place + share[:, 0] * (backward.place - forward.place)
     return place, rotations.interpolate(forward.rotation, backward.rotation, share[:, 1])
@@ -92,5 +99,4 @@ def _smooth_span(span: list[tuple[float, Faces]]) -> list[Faces]:
 @jax.jit
 def _smooth_rows(time_s: Array, rows: Array, count: Array) -> Array:
     faces = unpack(rows)
-    noise = jnp.where(jnp.arange(len(rows)) < count, kalman.NOISE_SHARE * faces.error_deg, 1e3)  # padding
-    return pack(reposed(faces, *smoothed(time_s, faces.box, faces.rotation, noise)))
+    return pack(reposed(faces, *smoothed(time_s, faces.box, faces.rotation, faces.error_deg, count)))

@@ -1,7 +1,8 @@
-"""Windows with no face in them, from which a net learns to say so."""
+"""Windows from whole photos, from which a net learns what is not a face."""
 
 import functools
 import hashlib
+from collections.abc import Callable
 from typing import Any
 
 import jax
@@ -13,35 +14,66 @@ from hpe_jax.models.spec import PoseSpec
 from hpe_jax.models.store import Weights
 from hpe_jax.training.face_windows import Record, Records, make_record
 
-_PER_PHOTO = 12
-_MISTAKES_PER_PHOTO = 7
 _MAX_OVERLAP = 0.13  # with a labelled or doubtful face
+_MIN_SIZE = 18
 _UNLABELLED = {"rotation": np.full((3, 3), np.nan), "landmarks": np.full((68, 3), np.nan)}
 
+Scene = dict[str, Any]
+Pick = tuple[np.ndarray, np.ndarray, bool]  # an image, a box, and whether it holds a face
 
-def background_records(scenes: Any, spec: PoseSpec, detector: Weights | None = None) -> Records:
-    """The detector's likeliest mistakes in each photo, if one is given, then random boxes."""
+
+def background_records(scenes: Any, spec: PoseSpec) -> Records:
+    """Random boxes with no face in them."""
+    return _records("background", scenes, spec, 12, lambda _: [])
+
+
+def face_or_not_records(scenes: Any, spec: PoseSpec, detector: Weights) -> Records:
+    """A detector's likeliest mistakes, and random boxes, beside the true faces of the same photos.
+
+    Without those faces a net would learn to tell the two data sets apart instead.
+    """
+
+    def pick(scene: Scene) -> list[Pick]:
+        faces = [(scene["image"], box, True) for box in scene["boxes"] if boxes.side(box) > _MIN_SIZE]
+        # On its side, the same background draws other mistakes.
+        sideways = {key: scene[key][:, [1, 0, 3, 2]] for key in ("boxes", "ignore")}
+        sideways["image"] = np.ascontiguousarray(scene["image"].swapaxes(0, 1))
+        return (2 * faces)[:6] + _mistakes(detector, scene)[:9] + _mistakes(detector, sideways)[:5]
+
+    digest = hashlib.sha256(b"".join(map(bytes, jax.tree.leaves(detector.variables)))).hexdigest()
+    return _records(f"face or not {digest}", scenes, spec, 22, pick)
+
+
+def _records(
+    name: str, scenes: Any, spec: PoseSpec, per_photo: int, pick: Callable[[Scene], list[Pick]]
+) -> Records:
+    """What `pick` takes from each photo, filled up with random boxes."""
 
     @functools.lru_cache(maxsize=1)
-    def read(photo: int) -> tuple[dict[str, Any], np.ndarray]:
+    def read(photo: int) -> tuple[Scene, list[Pick]]:
         scene = scenes[photo]
-        found = detect.propose(detector, scene["image"], 0.03)[0] if detector else np.empty((0, 4))
-        clear = (_overlap(found, scene) < _MAX_OVERLAP) & (boxes.side(found) > 18)
-        return scene, found[clear][:_MISTAKES_PER_PHOTO]
+        return scene, pick(scene)
 
     def make(index: int) -> Record:
-        photo, number = divmod(index, _PER_PHOTO)
-        scene, mistakes = read(photo)
-        box = mistakes[number] if number < len(mistakes) else _random_box(scene, np.random.default_rng(index))
-        return make_record({"image": scene["image"], "box": box, **_UNLABELLED}, spec, is_face=False)
+        photo, number = divmod(index, per_photo)
+        scene, picks = read(photo)
+        if number < len(picks):
+            image, box, is_face = picks[number]
+        else:
+            image, box, is_face = scene["image"], _random_box(scene, np.random.default_rng(index)), False
+        return make_record({"image": image, "box": box, **_UNLABELLED}, spec, is_face)
 
-    key = f"background {scenes.dataset_info.data_dir} {scenes.split} {spec.window_shape} {_PER_PHOTO}"
-    if detector:
-        key += hashlib.sha256(b"".join(map(bytes, jax.tree.leaves(detector.variables)))).hexdigest()
-    return Records(key, _PER_PHOTO * len(scenes), make)
+    key = f"{name} {scenes.dataset_info.data_dir} {scenes.split} {spec.window_shape} {per_photo}"
+    return Records(key, per_photo * len(scenes), make)
 
 
-def _random_box(scene: dict[str, Any], rng: np.random.Generator, tries: int = 64) -> np.ndarray:
+def _mistakes(detector: Weights, scene: Scene) -> list[Pick]:
+    found, _ = detect.propose(detector, scene["image"], 0.05)
+    clear = (_overlap(found, scene) < _MAX_OVERLAP) & (boxes.side(found) > _MIN_SIZE)
+    return [(scene["image"], box, False) for box in found[clear]]
+
+
+def _random_box(scene: Scene, rng: np.random.Generator, tries: int = 64) -> np.ndarray:
     """Half lie anywhere, and half just off a face, where a lost track ends up."""
     image_size, faces = np.array(scene["image"].shape[1::-1]), scene["boxes"]
     size = np.exp(rng.uniform(np.log(18), np.log(max(19, 0.6 * image_size.min())), (tries, 1)))
@@ -55,6 +87,6 @@ def _random_box(scene: dict[str, Any], rng: np.random.Generator, tries: int = 64
     return candidates[overlap.argmin()]  # the first that is clear, else the clearest
 
 
-def _overlap(candidates: np.ndarray, scene: dict[str, Any]) -> np.ndarray:
+def _overlap(candidates: np.ndarray, scene: Scene) -> np.ndarray:
     labelled = np.concatenate([scene["boxes"], scene["ignore"]])
     return boxes.iou(candidates[:, None], labelled).max(-1, initial=0)

@@ -16,7 +16,7 @@ from hpe_jax.geometry import landmarks, rotations
 from hpe_jax.models import imagenet, store
 from hpe_jax.models.spec import PoseSpec
 from hpe_jax.training import augment, face_windows, losses, tilt
-from hpe_jax.training.background import background_records
+from hpe_jax.training.background import face_or_not_records
 from hpe_jax.training.face_windows import Records
 from hpe_jax.training.task import init_variables
 
@@ -91,14 +91,14 @@ class PoseTask:
         data, parts = self._config.data, []
         for faces, folder in self._faces:
             share = len(faces) / self.epoch_size
-            parts.append((faces, share * (1 - data.tilted - data.background)))
+            parts.append((faces, share * (1 - data.tilted - data.face_or_not)))
             if data.tilted:
                 tilted = tilt.tilted_records(faces, Path(data.path) / data.head_mesh)
                 parts.append((self._cached(tilted, folder), share * data.tilted))
-        if data.background:
+        if data.face_or_not:
             scenes = hpe_datasets.load(data.scenes, data.path)
-            background = background_records(scenes, self._spec, store.load_model(data.mistakes_of).detector)
-            parts.append((self._cached(background, scenes.dataset_info.data_dir), data.background))
+            background = face_or_not_records(scenes, self._spec, store.load_model(data.mistakes_of).detector)
+            parts.append((self._cached(background, scenes.dataset_info.data_dir), data.face_or_not))
         streams = [grain.MapDataset.source(part).shuffle(self._config.seed).repeat() for part, _ in parts]
         return grain.MapDataset.mix(streams, [weight for _, weight in parts])
 

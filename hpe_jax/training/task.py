@@ -20,7 +20,7 @@ class Task(Protocol):
         """The net's variables."""
 
     def loss_terms(self, variables: PyTree, batch: PyTree, keys: Array) -> tuple[dict[str, Array], PyTree]:
-        """The unreduced terms for one device's batch, which has a key for each example, and new statistics."""
+        """The unreduced terms for one device's batch, and new statistics. Each example has a key."""
 
     def validate(self, variables: PyTree) -> dict[str, float]:
         """Metrics on held-out data, if there is any."""

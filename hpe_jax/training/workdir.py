@@ -114,7 +114,7 @@ class Workdir:
 
 
 def read_history(path: Path) -> list[dict[str, Any]]:
-    """The logged metrics in order. Steps that a resumed run repeated count once, and torn lines not at all."""
+    """The logged metrics in order. Steps that a resumed run repeated count once; torn lines do not."""
     rows = {}
     for line in (path / HISTORY_FILE).read_text().splitlines() if (path / HISTORY_FILE).exists() else ():
         with contextlib.suppress(json.JSONDecodeError):

@@ -1,0 +1,88 @@
+import json
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+import safetensors.numpy
+
+from hpe_jax import load_model
+from hpe_jax.models import imagenet, store
+from hpe_jax.models.backbones import Depthwise, backbone
+from hpe_jax.models.spec import PoseSpec
+
+CROPS = jnp.ones((2, 64, 64, 3))
+
+
+def shapes(kind):
+    return jax.eval_shape(lambda: backbone(kind, "net").init_with_output(jax.random.key(0), CROPS, False))
+
+
+@pytest.mark.parametrize(
+    ("kind", "features", "published"),  # torchvision's parameter counts, with their 1000-way classifiers
+    [("resnet18", 512, 11_689_512), ("resnet50", 2048, 25_557_032), ("shufflenet_v2", 1024, 2_278_604)],
+)
+def test_backbones_have_the_published_size(kind, features, published):
+    output, variables = shapes(kind)
+    assert output.shape == (2, features)
+    assert (
+        sum(leaf.size for leaf in jax.tree.leaves(variables["params"])) + 1000 * (features + 1) == published
+    )
+
+
+@pytest.mark.parametrize("stride", [1, 2])
+def test_shifted_products_equal_a_grouped_convolution(stride):
+    x = np.random.default_rng(0).normal(size=(1, 7, 8, 3)).astype(np.float32)
+    output, variables = jax.jit(lambda: Depthwise(stride).init_with_output(jax.random.key(0), x, False))()
+    expected = jax.lax.conv_general_dilated(
+        x, variables["params"]["taps"][:, :, None], (stride, stride), [(1, 1)] * 2,
+        dimension_numbers=("NHWC", "HWIO", "NHWC"), feature_group_count=3,
+    )  # fmt: skip
+    np.testing.assert_allclose(output, expected, atol=1e-4)
+
+
+def test_imagenet_weights_fill_every_layer():
+    try:
+        state = imagenet.download("resnet18")
+    except OSError:
+        pytest.skip("Hugging Face cannot be reached")
+    empty = {kind: {"net": tree} for kind, tree in shapes("resnet18")[1].items()}
+    filled = imagenet.fill(empty, ("net",), state)
+    assert all(isinstance(leaf, np.ndarray) for leaf in jax.tree.leaves(filled))
+    kernel = filled["params"]["net"]["layer2.0.1"]["conv"]["kernel"]
+    assert kernel[0, 2, 5, 7] == state["layer2.0.conv1.weight"][7, 5, 0, 2]
+
+
+def test_the_shipped_weights_are_under_10_mb():
+    assert 0 < sum(path.stat().st_size for path in store.SHIPPED.glob("*.safetensors")) < 10e6
+
+
+def test_a_saved_model_loads_whole_and_is_reloaded_when_it_changes(tmp_path):
+    shipped = load_model()
+    store.save_weights(tmp_path / store.POSE_FILE, shipped.pose.variables, shipped.spec)
+    loaded = load_model(tmp_path)
+    assert loaded == load_model(tmp_path) and loaded.spec == shipped.spec
+    jax.tree.map(np.testing.assert_array_equal, loaded.pose.variables, shipped.pose.variables)
+    store.save_weights(tmp_path / store.POSE_FILE, shipped.pose.variables, PoseSpec(error_scale=7.0))
+    assert load_model(tmp_path).spec.error_scale == 7
+
+
+def test_missing_damaged_and_newer_models_are_refused(tmp_path):
+    with pytest.raises(ValueError, match="No model at"):
+        load_model(tmp_path)
+    (tmp_path / store.POSE_FILE).write_bytes(b"not weights")
+    with pytest.raises(ValueError, match="damaged"):
+        load_model(tmp_path)
+    safetensors.numpy.save_file(
+        {}, tmp_path / store.POSE_FILE, {"hpe_jax": json.dumps({"format_version": 99})}
+    )
+    with pytest.raises(ValueError, match="upgrade"):
+        load_model(tmp_path)
+
+
+@pytest.mark.parametrize(
+    "fields", [{"straighten": "tisr"}, {"order": "benchmark"}, {"landmarks": False, "refine_share": 1}]
+)
+def test_impossible_specs_are_refused(fields):
+    with pytest.raises(ValueError, match=r"model\."):
+        PoseSpec(**fields)

@@ -1,0 +1,104 @@
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+from samples import PHOTO, angles, angles_of, command, read_table, scene
+
+from hpe_jax import estimate
+from hpe_jax.commands.estimate import run
+from hpe_jax.commands.options import Options
+
+COLUMNS = "source,frame,time_s,face_id,score,x0,y0,x1,y1,pitch_deg,yaw_deg,roll_deg,error_deg"
+
+
+@pytest.fixture(autouse=True)
+def in_scratch(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def table(*inputs, status=0, **options):
+    assert run([str(path) for path in inputs], Options(output="out.csv", **options)) == status
+    return read_table("out.csv")
+
+
+def test_the_table_alone_goes_to_standard_output(photo):
+    done = command("estimate", PHOTO, "--annotate=drawn.png")
+    header, row = done.stdout.splitlines()
+    assert done.returncode == 0 and header == COLUMNS
+    np.testing.assert_allclose(np.array(row.split(",")[9:12], float), angles(estimate(photo))[0], atol=0.01)
+    changed = (np.asarray(Image.open("drawn.png")) != photo).any(-1)
+    assert changed[84:177, 177:274].mean() > 0.02 and not changed[260:].any()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["estimate", "absent.jpg"], "does not exist"),
+        (["estimat"], "Unexpected"),
+        (["estimate", "--detect"], "not apply"),
+    ],
+)
+def test_usage_errors_are_plain(arguments, message):
+    done = command(*arguments)
+    assert done.returncode and message in done.stderr and "Traceback" not in done.stderr
+
+
+def test_photos_as_people_save_them_give_the_same_pose(photo):
+    Path("in").mkdir()
+    image, exif = Image.fromarray(photo), Image.Exif()
+    exif[0x0112] = 6
+    image.rotate(90).save("in/phone.JPG", exif=exif, quality=95)
+    image.convert("CMYK").save("in/print.jpg", quality=95)
+    image.convert("RGBA").save("in/alpha.png")
+    image.convert("L").save("in/grey.png")
+    image.convert("P", palette=Image.Palette.ADAPTIVE).save("in/still.gif")
+    Image.fromarray(np.asarray(image.convert("L")).astype(np.uint16) * 257).save("in/deep.png")
+    image.save("in/iphone.heic", quality=95)
+    image.save("in/named wrongly.png", "WEBP", quality=95)
+    rows = table("in")
+    assert len(rows) == 8 and abs(angles_of(rows) - angles(estimate(photo))).max() < 1
+
+
+def test_a_bad_file_is_reported_and_the_rest_still_run(caplog):
+    Path("in/deep").mkdir(parents=True)
+    Path("in/a.jpg").write_bytes(PHOTO.read_bytes()[:9000])
+    Path("in/b.png").write_text("not a picture")
+    Path("in/._c.jpg").write_text("a sidecar")
+    Path("in/notes.txt").write_text("skipped")
+    Image.fromarray(scene()).save("in/empty.png")
+    shutil.copy(PHOTO, "in/deep/c.jpg")
+    assert [row["source"] for row in table("in", status=1, annotate="drawn")] == ["in/deep/c.jpg"]
+    assert "in/a.jpg" in caplog.text and "2 of 4 files failed" in caplog.text
+    assert Path("drawn/deep/c.jpg.pose.jpg").exists()
+
+
+def test_a_name_that_looks_like_a_formula_stays_text_and_a_path():
+    shutil.copy(PHOTO, name := '=SUM(1,"é").jpg')
+    assert table(name)[0]["source"] == f"./{name}"
+
+
+@pytest.mark.parametrize("option", ["output", "annotate"])
+def test_an_input_is_never_overwritten(option):
+    shutil.copy(PHOTO, "a.jpg")
+    with pytest.raises(ValueError, match="overwritten"):
+        run(["a.jpg"], Options(**{option: "./a.jpg"}))
+    assert Path("a.jpg").read_bytes() == PHOTO.read_bytes()
+
+
+def test_annotating_a_folder_in_place_can_be_repeated():
+    shutil.copy(PHOTO, "a.jpg")
+    assert len(table(".", annotate=".")) == len(table(".", annotate=".")) == 1
+
+
+def test_json_lines_with_landmarks_and_a_camera(photo):
+    assert run([str(PHOTO)], Options(output="out.jsonl", landmarks=True, fov=40)) == 0
+    record = json.loads(Path("out.jsonl").read_text())
+    np.testing.assert_allclose(record["landmarks"], estimate(photo).landmarks[0], atol=0.01)
+    row = table(PHOTO, landmarks=True, fov=40)[0]
+    assert (
+        float(row["landmark_30_y"]) == record["landmarks"][30][1]
+        and 500 < float(row["z_mm"]) == record["z_mm"]
+    )
