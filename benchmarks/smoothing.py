@@ -19,7 +19,7 @@ from scipy.ndimage import gaussian_filter1d
 from hpe_jax.geometry import rotations
 from hpe_jax.tracking import kalman, smoother
 
-RATE, LENGTH, SETTLING = 30, 150, 15
+RATE, LENGTH = 30, 150
 BOX = jnp.tile(jnp.array([0.0, 0, 100, 100]), (LENGTH, 1))
 
 
@@ -48,8 +48,8 @@ def offsets(estimate: Any, truth: Any) -> Any:
     return rotations.to_rotation_vector(rotations.relative(estimate, truth))
 
 
-def rms(estimate: Any, truth: Any) -> Any:
-    return jnp.sqrt((offsets(estimate, truth)[:, SETTLING:] ** 2).mean((1, 2)))
+def rms(error: Any, settling: int = 15) -> Any:
+    return jnp.sqrt((error[:, settling:] ** 2).mean((1, 2)))
 
 
 def lag_frames(estimate: Any, truth: np.ndarray, times: np.ndarray) -> float:
@@ -62,18 +62,20 @@ def lag_frames(estimate: Any, truth: np.ndarray, times: np.ndarray) -> float:
 def tune(path: str) -> kalman.Tuning:
     """Least error in motion, over a range of noise, while a still face loses four fifths of its jitter."""
     times, real = read_clips(path, 1)
-    # Besides the real clips: the same paths made small, smooth and late to start, and no motion at all.
-    paths = gaussian_filter1d(offsets(real, real[:, :1]), 2, axis=1)[:, np.maximum(np.arange(LENGTH) - 70, 0)]
-    truth = np.concatenate([real, *(rotations.from_rotation_vector(scale * paths) for scale in (0.2, 0))])
-    times = np.concatenate([times, *[np.indices(times.shape, np.float32)[1] / RATE] * 2])
-    levels = ([0.25, 0.35, 0.45], [0.1, 0.25, 0.45], [0.1, 0.25, 0.45, 0.65])
-    deviation = np.concatenate([np.resize(choices, len(real)) for choices in levels])
-    measured = noisy(truth, deviation[:, None, None])
+    # Besides the real clips: their paths made small, smooth and late to start; stopping early; and none.
+    paths, frames = gaussian_filter1d(offsets(real, real[:, :1]), 2, axis=1), np.arange(LENGTH)
+    made_up = [0.2 * paths[:, np.maximum(frames - 70, 0)], paths[:, np.minimum(frames, 40)], 0 * paths]
+    truth = np.concatenate([real, *map(rotations.from_rotation_vector, made_up)])
+    times = np.concatenate([times, *[np.indices(times.shape, np.float32)[1] / RATE] * 3])
+    levels = ([0.25, 0.35, 0.45], [0.1, 0.25, 0.45], [0.1, 0.25, 0.45], [0.1, 0.25, 0.45, 0.65])
+    deviation = np.concatenate([np.resize(choices, len(real)) for choices in levels])[:, None, None]
+    measured = noisy(truth, deviation)
 
     def cost(logs: kalman.Tuning) -> Any:
-        error = rms(forward(times, measured, jax.tree.map(jnp.exp, logs)), truth)
-        moving, gentle, still = jnp.split(error / deviation, 3)
-        return (moving**2).mean() + 0.1 * gentle.mean() + 3 * jnp.maximum(still - 0.18, 0).mean()
+        error = offsets(forward(times, measured, jax.tree.map(jnp.exp, logs)), truth) / deviation
+        moving, gentle, stopped, still = jnp.split(error, 4)
+        unrest = jnp.maximum(rms(stopped, 70) - 0.24, 0) + jnp.maximum(rms(still) - 0.19, 0)
+        return (rms(moving) ** 2 + 0.1 * rms(gentle) + 2 * unrest).mean()
 
     logs, optimizer = jax.tree.map(jnp.log, kalman.TUNING), optax.adam(optax.linear_schedule(0.1, 0, 300))
     state, gradient = optimizer.init(logs), jax.jit(jax.grad(cost))
@@ -105,9 +107,11 @@ def main() -> None:
             ("forward", run(times, measured)),
             ("backward", both_ways(times, measured)),
         ):
-            row[f"{name}_rms_deg"] = float(np.sqrt((rms(estimate, truth) ** 2).mean()))
+            row[f"{name}_rms_deg"] = float(np.sqrt((rms(offsets(estimate, truth)) ** 2).mean()))
             row[f"{name}_lag_frames"] = lag_frames(estimate, truth, times)
-        row["still_rms_deg"] = float(np.sqrt((rms(run(times, noisy(still, deviation)), still) ** 2).mean()))
+        row["still_rms_deg"] = float(
+            np.sqrt((rms(offsets(run(times, noisy(still, deviation)), still)) ** 2).mean())
+        )
         print(json.dumps({key: round(value, 3) for key, value in row.items()}))
 
 

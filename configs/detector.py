@@ -10,7 +10,7 @@ def get_config() -> ConfigDict:
     config.task = "detector"
     config.data.tilted = 0.25
     config.data.test = ("scenes_parquet:validation",)
-    config.augment.update(turn_deg=10.0, any_turn=0.15, blur=0.011, occlusion=0.1)
+    config.augment.update(turn_deg=10.0, any_turn=0.1, blur=0.011, occlusion=0.1)
     config.batch_size = 64
-    config.max_steps = 30_000
+    config.max_steps = 34_000
     return config

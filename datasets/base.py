@@ -32,7 +32,7 @@ class MissingDataError(FileNotFoundError):
     """The data set is not where it was looked for. The message says how to get it."""
 
 
-class Builder(tfds.core.dataset_builder.ShardBasedBuilder, skip_registration=True):
+class Builder(tfds.core.dataset_builder.ShardBasedBuilder, skip_registration=True):  # type: ignore[call-arg]
     """A TFDS builder that needs no TensorFlow.
 
     `source` is the user's archive or folder, or a folder that holds it under one of `USUAL_NAMES`.

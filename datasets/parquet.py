@@ -12,7 +12,7 @@ import pyarrow.parquet as pq
 from hpe_datasets.base import Builder, Example, Splits
 
 
-class ParquetBuilder(Builder, skip_registration=True):
+class ParquetBuilder(Builder, skip_registration=True):  # type: ignore[call-arg]
     """Each of train*.parquet, validation*.parquet and test*.parquet makes a split."""
 
     COLUMNS: ClassVar[tuple[str, ...]]

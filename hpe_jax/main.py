@@ -68,7 +68,7 @@ def _estimate(paths: list[str]) -> int:
     from hpe_jax.commands import estimate
 
     _cache_compiled_code()
-    return estimate.run(paths, Options(**{name: FLAGS[name].value for name in _ESTIMATE_FLAGS}))
+    return estimate.run(paths, Options(*(getattr(FLAGS, name) for name in _ESTIMATE_FLAGS)))
 
 
 def _evaluate() -> None:
@@ -90,7 +90,7 @@ def _train() -> None:
 
 
 def _cache_compiled_code() -> None:
-    if not jax.config.jax_compilation_cache_dir:
+    if not jax.config.values["jax_compilation_cache_dir"]:
         jax.config.update(
             "jax_compilation_cache_dir", str(platformdirs.user_cache_path("hpe-jax") / "compiled")
         )

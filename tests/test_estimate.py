@@ -106,7 +106,7 @@ def test_the_gradient_matches_finite_differences(photo):
     gradient = yaw(image)[1]
     step = 0.05 * jnp.sign(gradient)
     assert (yaw(image + step)[0] - yaw(image - step)[0]) / 2 == pytest.approx(
-        (gradient * step).sum(), rel=0.1
+        float((gradient * step).sum()), rel=0.1
     )
     assert abs(gradient).sum() > 0
 

@@ -3,6 +3,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+from scipy.interpolate import griddata
 from scipy.special import log_softmax, softmax
 
 from hpe_configs import base
@@ -20,7 +21,12 @@ FACE = load_model().mean_face.points
 def exact_heads(rotation, points, turn):
     turned = rotations.turn(rotation, turn)
     angles = rotations.to_angles(turned, "reordered")
-    return Heads(turned, 50 * jax.nn.one_hot((angles + 99) // 3, 66), angles, landmarks.turn(points, turn))
+    return Heads(
+        turned,
+        50 * jax.nn.one_hot(((angles + 99) // 3).astype(int), 66),
+        angles,
+        landmarks.turn(points, turn),
+    )
 
 
 def test_every_loss_vanishes_for_exact_branches_and_for_missing_labels():
@@ -100,13 +106,14 @@ def test_augmented_pixels_landmarks_and_rotation_stay_together():
 
 @pytest.mark.parametrize("angle", [-25, 25])
 def test_a_tilted_view_moves_its_pixels_with_its_labels(angle):
-    patches = np.stack(np.meshgrid(*[np.linspace(-0.12, 0.12, 5)] * 2, [0]), -1).reshape(-1, 1, 3)
-    mesh = tilt.HeadMesh(np.r_[FACE, (FACE + patches).reshape(-1, 3)], np.arange(68))
+    grid = np.mgrid[-1.6:1.6:0.04, -1.6:1.6:0.04].reshape(2, -1).T
+    skin = np.c_[grid, griddata(FACE[:, :2], FACE[:, 2], grid, "nearest")]
+    mesh = tilt.HeadMesh(np.r_[FACE, skin], np.arange(68))
     face = marked_face()
     tilted = tilt.tilt(face, mesh, angle)
     spot = np.unravel_index(tilted["window"].argmax(), (128, 128))[::-1]
-    assert abs(tilted["landmarks"][36, 1] - face["landmarks"][36, 1]) > 1
-    np.testing.assert_allclose(spot, tilted["landmarks"][36, :2], atol=1.5)
+    assert abs(tilted["landmarks"][36, 1] - face["landmarks"][36, 1]) > 4
+    np.testing.assert_allclose(spot, tilted["landmarks"][36, :2], atol=2.5)  # the depth map is coarse
     np.testing.assert_allclose(rotations.to_angles(tilted["rotation"]), [10 - angle, 25, -5], atol=0.01)
 
 

@@ -46,9 +46,9 @@ def test_the_step_limit_holds_and_is_reported():
 def test_the_gradient_matches_finite_differences():
     yaw = jax.jit(lambda points: rotations.to_angles(refine(points, START[0], FACE, 5, 0.0).rotation)[1])
     nose = jnp.zeros((68, 2)).at[27:36, 0].set(0.1)
-    expected = (yaw(NOISY[0] + nose) - yaw(NOISY[0] - nose)) / 2
+    expected = float(yaw(NOISY[0] + nose) - yaw(NOISY[0] - nose)) / 2
     assert abs(expected) > 0.01
-    assert (jax.jit(jax.grad(yaw))(NOISY[0]) * nose).sum() == pytest.approx(expected, rel=0.05)
+    assert float((jax.jit(jax.grad(yaw))(NOISY[0]) * nose).sum()) == pytest.approx(expected, rel=0.05)
 
 
 def test_the_mean_face_is_recovered_from_posed_faces():

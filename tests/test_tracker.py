@@ -82,7 +82,7 @@ def test_motion_regions_cover_what_moved_and_give_way_when_the_camera_moves(phot
     (region,) = regions(scene(), scene((head(25), 200, 100)))
     assert boxes.containment(region, np.array([210, 110, 240, 140])) > 0.99 and boxes.side(region) < 120
     assert len(regions(scene(), scene())) == 0
-    assert len(regions(scene(), scene((np.full((50, 50, 3), (0, 60, 255), np.uint8), 200, 100)))) == 0
+    assert len(regions(scene(), scene((np.full((180, 180, 3), (0, 60, 255), np.uint8), 200, 20)))) == 0
     assert regions(photo[:, :-20], photo[:, 20:]) is None
 
 

@@ -114,7 +114,7 @@ def test_a_non_finite_loss_stops_the_run_and_keeps_the_last_checkpoint(own_data,
             )
 
     monkeypatch.setattr(loop, "batches", poisoned)
-    with pytest.raises(FloatingPointError, match="at step 3. The checkpoint of step 2 is kept"):
+    with pytest.raises(FloatingPointError, match=r"at step 3\. The checkpoint of step 2 is kept"):
         train_here(own_data, tmp_path, checkpoint_every=1)
     assert np.isfinite(weights(tmp_path)).all() and (tmp_path / "checkpoints/2").is_dir()
 

@@ -75,7 +75,7 @@ def grainy(count):
 
 
 @pytest.mark.parametrize("name", ["in.mp4", "in.mkv", "in.avi", "in.gif"])
-@pytest.mark.parametrize("kept", [0.6, 0.93])
+@pytest.mark.parametrize("kept", [0.6, 0.85])
 def test_a_truncated_video_gives_its_rows_a_message_and_a_failure(name, kept, caplog):
     options = {"movflags": "faststart"} if name == "in.mp4" else None
     path = Path(

@@ -6,10 +6,11 @@ from pathlib import Path
 
 import numpy as np
 
+from hpe_datasets.archives import Files
 from hpe_datasets.base import Builder, Example, Splits, by_split, face_example
 
 _WANTED = r"(?i)\.(pts|jpe?g|png)$"
-_TEST_FOLDERS = re.compile(r"(?i)/(testset|ibug|01_indoor|02_outdoor)/[^/]*$")
+_TEST_FOLDERS = re.compile(r"(?i)(^|/)(testset|ibug|01_indoor|02_outdoor)/[^/]*$")
 
 
 class The300w(Builder):
@@ -23,7 +24,7 @@ class The300w(Builder):
 
     def _splits(self, source: Path) -> Splits:
         zips = [path for path in sorted(source.glob("*.zip")) if not path.with_suffix("").is_dir()]
-        readers = {}
+        readers: dict[str, tuple[Files, str]] = {}
         for part in [*zips, source]:
             files = self._files(part, _WANTED)
             readers |= {name.replace(".zip/", "/"): (files, name) for name in files.names}

@@ -12,13 +12,15 @@ from jaxtyping import Bool, Float
 
 from hpe_jax.arrays import Array, namespace
 from hpe_jax.estimation import sheets
+from hpe_jax.estimation.compiling import compiled
 from hpe_jax.estimation.faces import Faces
 from hpe_jax.geometry import boxes
 from hpe_jax.models.detector import Detector
 from hpe_jax.models.store import Model, Weights
 
 MIN_SCORE = 0.5
-_MIN_PROPOSAL = 0.25  # a score from the detector that the pose net can still raise to MIN_SCORE
+_MIN_PROPOSAL = 0.3  # a score from the detector that the pose net can still raise to MIN_SCORE
+_MIN_ALONE = 0.65  # the score that it needs where no pose net confirms it
 _HAND_OVER_SIZE = 20
 _BLOCK = 256
 
@@ -55,7 +57,9 @@ def propose_traced(model: Model, image: Array, count: int) -> tuple[Float[Array,
 def confirm(model: Model, faces: Faces, detector_score: Float[Array, "n"]) -> Faces:
     """Scores proposals that the pose net has seen, best first. Doubtful ones and repeats lose `valid`."""
     xp = namespace(faces.score, detector_score)
-    score = xp.sqrt(detector_score * faces.score + 1e-12) if model.spec.confidence else detector_score
+    score = detector_score
+    if model.spec.confidence:  # the two nets' odds multiply
+        score = score * faces.score / (score * faces.score + (1 - score) * (1 - faces.score) + 1e-9)
     faces = dataclasses.replace(faces, score=score, valid=score >= MIN_SCORE)
     if len(faces) < 2:
         return faces
@@ -85,12 +89,12 @@ def same_face(a: Float[Array, "... 4"], b: Float[Array, "... 4"]) -> Bool[Array,
 
 def proposal_threshold(model: Model) -> float:
     """The detector's score from which a box is worth the pose net's time."""
-    return _MIN_PROPOSAL if model.spec.confidence else MIN_SCORE
+    return _MIN_PROPOSAL if model.spec.confidence else _MIN_ALONE
 
 
 def _cells(detector: Weights, canvas: Float[Array, "h w 1"]) -> Float[Array, "5 cells"]:
     """Each cell's score and box. The score is 0 where a neighbouring cell sees the same face better."""
-    logit, box = (output[0] for output in Detector().apply(detector.variables, canvas[None]))
+    logit, box = jax.tree.map(lambda batch: batch[0], Detector().apply(detector.variables, canvas[None]))
     rows, columns = logit.shape
     around_logit, around_box = (
         jnp.pad(logit, 1, constant_values=-jnp.inf),
@@ -105,7 +109,7 @@ def _cells(detector: Weights, canvas: Float[Array, "h w 1"]) -> Float[Array, "5 
 
 @functools.lru_cache(maxsize=8)
 def _compiled_cells(detector: Weights) -> Callable[[Array], Array]:
-    return jax.jit(functools.partial(_cells, detector))
+    return compiled(functools.partial(_cells, detector))
 
 
 def _in_photo(cells: Array, owner: np.ndarray, to_photo: np.ndarray) -> tuple[Array, Array]:

@@ -5,12 +5,12 @@ import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
-import jax
 import numpy as np
 from jaxtyping import Float
 
 from hpe_jax.arrays import Array
 from hpe_jax.estimation import detect, pose
+from hpe_jax.estimation.compiling import compiled
 from hpe_jax.estimation.faces import PADDING_ROW, Faces, pack, unpack
 from hpe_jax.geometry import pyramid, warp
 from hpe_jax.models.spec import PoseSpec
@@ -76,4 +76,4 @@ def _pool(_process: int) -> ThreadPoolExecutor:
 
 @functools.lru_cache(maxsize=8)
 def _compiled_measure(model: Model) -> Net:
-    return jax.jit(lambda *inputs: pack(pose.measure(model, *inputs)))
+    return compiled(lambda *inputs: pack(pose.measure(model, *inputs)))

@@ -11,6 +11,10 @@ from hpe_jax.geometry.refine import refine
 from hpe_jax.models.spec import Heads
 from hpe_jax.models.store import Model, pose_net
 
+# A net that cannot tell a pose is probably not looking at a face, so its expected error joins its
+# own verdict in the score. The weights were chosen on the validation scenes.
+_FACE_WEIGHT, _DOUBT_WEIGHT, _DOUBTFUL_DEG = 0.5, 2.0, 8.0
+
 
 def measure(
     model: Model,
@@ -44,8 +48,11 @@ def measure(
         box = boxes.around(points)
 
     score, error = jnp.ones(count), jnp.full(count, jnp.nan)
-    if heads.face_logit is not None:
-        score, error = jax.nn.sigmoid(heads.face_logit), spec.error_scale * jnp.exp(heads.log_error)
+    if heads.face_logit is not None and heads.log_error is not None:
+        evidence = _FACE_WEIGHT * heads.face_logit - _DOUBT_WEIGHT * (
+            heads.log_error - jnp.log(_DOUBTFUL_DEG)
+        )
+        score, error = jax.nn.sigmoid(evidence), spec.error_scale * jnp.exp(heads.log_error)
     pitch, yaw, roll = rotations.to_angles(rotation).T
     position = jnp.full((count, 3), jnp.nan)
     return Faces(jnp.ones(count, bool), score, box, rotation, pitch, yaw, roll, points, error, position)

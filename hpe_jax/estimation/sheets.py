@@ -11,7 +11,7 @@ from hpe_jax.arrays import Array, namespace
 from hpe_jax.geometry import pyramid
 from hpe_jax.models.detector import STRIDE
 
-_SHAPES = ((120, 168), (224, 240), (352, 240), (368, 320), (512, 512))  # rows, columns
+_SHAPES = ((128, 176), (224, 240), (352, 240), (368, 320), (512, 512))  # rows, columns
 _SHEET_COST = 8000  # a call's overhead, in pixels
 _OVERLAP = 48  # between the parts of a level that is cut up; it holds any face that the next level misses
 _TOP_SIZE = 36  # the pyramid ends once a frame-filling face is this small
@@ -58,17 +58,8 @@ def plan(height: int, width: int) -> list[Sheet]:
         options[shape] = _pack(sizes, shape)
         if len(options[shape]) == 1:  # a larger shape can only waste more
             break
-    shape = min(options, key=lambda shape: len(options[shape]) * _cost(shape))
+    shape = min(options, key=lambda shape: len(options[shape]) * (math.prod(shape) + _SHEET_COST))
     return [_sheet(shape, pieces, sizes) for pieces in options[shape]]
-
-
-def cost(height: int, width: int) -> int:
-    """The detector's work on a photo of this size, in pixels."""
-    return sum(_cost(sheet.shape) for sheet in plan(height, width))
-
-
-def _cost(shape: tuple[int, int]) -> int:
-    return math.prod(shape) + _SHEET_COST
 
 
 def _level_count(height: int, width: int) -> int:

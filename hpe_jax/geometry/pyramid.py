@@ -19,7 +19,7 @@ from jaxtyping import Float, Int, Shaped
 from hpe_jax.arrays import Array, namespace
 
 _LUMA = (0.299, 0.587, 0.114)  # ITU-R BT.601, as in OpenCV's COLOR_RGB2GRAY
-_STRIP_PIXELS = 1 << 16  # converted at a time, so that the float copy stays in the CPU's cache
+_STRIP_VALUES = 200_000  # converted at a time, so that the float copy stays in the CPU's cache
 
 
 class Placement(NamedTuple):
@@ -47,7 +47,7 @@ class Placement(NamedTuple):
 def reduce(image: Shaped[Array, "h w c"], level: int, colour: bool = False) -> Float[Array, "y x k"]:
     """One level of an RGB or one-channel image's pyramid, in grey unless `colour` is set."""
     height, width, channels = image.shape
-    rows = max(1, _STRIP_PIXELS // width >> level) << level
+    rows = max(1, _STRIP_VALUES // (width * channels) >> level) << level
     if isinstance(image, np.ndarray) and height > rows:
         return np.concatenate([reduce(image[y : y + rows], level, colour) for y in range(0, height, rows)])
     image = image.astype(np.float32, copy=False)
@@ -68,8 +68,8 @@ def halve(image: Float[Array, "h w c"]) -> Float[Array, "y x c"]:
         halved = cv2.resize(image, (half_width, half_height), interpolation=cv2.INTER_AREA)
         return halved.reshape(half_height, half_width, channels)
     image = jnp.pad(image, ((0, height % 2), (0, width % 2), (0, 0)))
-    halved = (image[::2, ::2] + image[::2, 1::2] + image[1::2, ::2] + image[1::2, 1::2]) / 4
-    return jax.lax.optimization_barrier(halved)  # else XLA recomputes each level inside the next
+    corners = (jax.lax.slice(image, (y, x, 0), image.shape, (2, 2, 1)) for y in (0, 1) for x in (0, 1))
+    return sum(corners) / 4
 
 
 def levels(image: Float[Array, "h w c"], count: int) -> list[Array]:
@@ -88,6 +88,8 @@ def cut_window(
     left, top = max(x + rim, 0), max(y + rim, 0)
     region = image[top << level : max(y + far, 0) << level, left << level : max(x + far, 0) << level]
     if region.size:
+        if level >= 2 and region.dtype == np.uint8 and region.shape[-1] > out.shape[-1]:
+            region = _grey(region)  # twice as fast in bytes, and averaging 16 pixels hides the rounding
         patch = reduce(region, level, colour=out.shape[-1] == 3)
         out[top - y : top - y + patch.shape[0], left - x : left - x + patch.shape[1]] = patch
 
@@ -105,5 +107,4 @@ def gather_window(pyramid: list[Array], placement: Placement, size: int) -> Floa
 def _grey(image: Array) -> Array:
     if namespace(image) is np:
         return cv2.cvtColor(image, cv2.COLOR_RGB2GRAY)[..., None]
-    grey = sum(weight * image[..., channel, None] for channel, weight in enumerate(_LUMA))
-    return jax.lax.optimization_barrier(grey)
+    return sum(weight * image[..., channel, None] for channel, weight in enumerate(_LUMA))

@@ -20,24 +20,35 @@ LEVELS = 10  # enough for a face of 40,000 pixels
 _MAX_STRIDE = 1.7  # window pixels between crop pixels; past this the next level is used
 
 
-def warp(image: Float[Array, "... h w c"], view: Float[Array, "... 2 3"], size: int) -> Array:
-    """Samples a `size` × `size` crop. Pixels beyond the image are black."""
+def warp(image: Float[Array, "... h w c"], view: Float[Array, "... 2 3"], size: int, patch: int = 1) -> Array:
+    """Samples a `size` × `size` crop. Pixels beyond the image are black.
+
+    The result is laid out as by `to_patches`, at no cost.
+    """
     *batch, height, width, channels = image.shape
     steps = (np.arange(size, dtype=np.float32) + 0.5) * (2 / size) - 1
-    rows = jnp.moveaxis(view, (-2, -1), (0, 1))[..., None, None]
-    x, y = (row[0] * steps + row[1] * steps[:, None] + row[2] for row in rows)
+    u, v = (to_patches(grid[..., None], patch).ravel() for grid in np.meshgrid(steps, steps))
+    x, y = (row[0] * u + row[1] * v + row[2] for row in jnp.moveaxis(view, (-2, -1), (0, 1))[..., None])
     left, top = jnp.floor(x).clip(0, width - 2), jnp.floor(y).clip(0, height - 2)
 
     # One flat index for the whole batch: XLA gathers several times faster with it than under `vmap`.
-    first = np.arange(math.prod(batch), dtype=np.uint32).reshape(*batch, 1, 1) * (height * width)
+    first = np.arange(math.prod(batch), dtype=np.uint32).reshape(*batch, 1) * (height * width)
     index = first + top.astype(jnp.uint32) * width + left.astype(jnp.uint32)
-    pixels = jnp.reshape(image, (-1, channels))
+    pixels = jnp.asarray(image).reshape(-1, channels)
 
     def along_row(start: Array) -> Array:
         a, b = (pixels.at[start + step].get(mode="clip") for step in (0, 1))
         return a * _tent(x - left) + b * _tent(x - left - 1)
 
-    return along_row(index) * _tent(y - top) + along_row(index + width) * _tent(y - top - 1)
+    crop = along_row(index) * _tent(y - top) + along_row(index + width) * _tent(y - top - 1)
+    return crop.reshape(*batch, size // patch, size // patch, -1)
+
+
+def to_patches(image: Float[Array, "... h w c"], patch: int) -> Float[Array, "... y x k"]:
+    """Each `patch` × `patch` block of pixels as the channels of one."""
+    *batch, height, width, _ = image.shape
+    blocks = image.reshape(*batch, height // patch, patch, width // patch, -1).swapaxes(-3, -2)
+    return blocks.reshape(*batch, height // patch, width // patch, -1)
 
 
 def _tent(distance: Array) -> Array:

@@ -33,7 +33,8 @@ class OpentrackSender:
             choices = socket.getaddrinfo(host.strip("[]"), port, type=socket.SOCK_DGRAM)
         except socket.gaierror as error:
             raise ValueError(f"--udp: the host {host!r} cannot be found.") from error
-        family, kind, _, _, self._target = min(choices, key=lambda choice: choice[0])  # IPv4, if it has both
+        family, kind, _, _, target = min(choices, key=lambda choice: choice[0])  # IPv4, if it has both
+        self._target: tuple[object, ...] = target
         self._socket, self._followed = socket.socket(family, kind), None
 
     def write(self, result: Result) -> None:

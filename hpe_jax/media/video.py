@@ -12,7 +12,8 @@ from av.video.reformatter import VideoReformatter
 
 from hpe_jax.limits import MAX_PIXELS
 
-_DURATION_SLACK_S = 0.25
+_DURATION_SLACK_S = 0.1
+_GIF_TRAILER = b"\0;"
 
 
 class DamagedVideoError(ValueError):
@@ -117,18 +118,25 @@ class Video:
 
     def _packets(self) -> Iterator[Any]:
         """The video's packets. Raises EOFError if they stop before the file says that they should."""
-        end_s, count = 0.0, 0
+        end_s, count, last = 0.0, 0, None
         for packet in self._container.demux():
             if packet.pts is not None and packet.time_base:
                 end_s = max(end_s, float((packet.pts + (packet.duration or 0)) * packet.time_base))
             if packet.stream_index == self.stream.index and packet.size:
                 if packet.is_corrupt and isinstance(self.source, Path):
                     raise EOFError("a packet is incomplete")
-                count += 1
+                count, last = count + 1, packet
                 yield packet
-        slack = max(_DURATION_SLACK_S, 2 / self.rate)
+        # A GIF declares no length, but it has a closing mark.
+        if (
+            self._container.format.name == "gif"
+            and last is not None
+            and _GIF_TRAILER not in bytes(last)[-64:]
+        ):
+            raise EOFError("its closing mark is missing")
+        slack = max(_DURATION_SLACK_S, 1.5 / float(self.rate))
         short = count < self.stream.frames if self.stream.frames else True
-        declared_s = max(self.duration_s, float(self.stream.frames / self.rate))
+        declared_s = max(self.duration_s, float(self.stream.frames / (self.stream.average_rate or self.rate)))
         if short and 0 < end_s < declared_s - slack:
             raise EOFError(f"it ends at {end_s:.2f} s of {declared_s:.2f} s")
 

@@ -10,9 +10,9 @@ from jaxtyping import Float
 
 from hpe_jax.arrays import Array
 from hpe_jax.geometry import landmarks, pyramid, rotations
-from hpe_jax.geometry.warp import halve_view, turn_view, warp
-from hpe_jax.models.backbones import backbone
-from hpe_jax.models.layers import output_layer, standardise
+from hpe_jax.geometry.warp import halve_view, turn_view
+from hpe_jax.models.backbones import backbone, net_input
+from hpe_jax.models.layers import output_layer
 from hpe_jax.models.spec import Heads, Outputs, PoseSpec
 from hpe_jax.models.tsir import Tsir
 
@@ -74,11 +74,11 @@ class StraightenedAgpe(nn.Module):
     ) -> Outputs:
         spec, count, turn_vector = self.spec, len(window), None
         if turn is None and spec.straighten == "tsir":
+            seen = (window, view, spec.crop_size)
             if spec.tsir_halves_input:
-                upright = warp(jax.vmap(pyramid.halve)(window), halve_view(view), spec.crop_size // 2)
-            else:
-                upright = warp(window, view, spec.crop_size)
-            turn_vector = Tsir(spec.tsir_backbone, name="tsir")(self._prepare(upright), train)
+                seen = (jax.vmap(pyramid.halve)(window), halve_view(view), spec.crop_size // 2)
+            upright = net_input(*seen, spec.tsir_backbone, self.dtype)
+            turn_vector = Tsir(spec.tsir_backbone, name="tsir")(upright, train)
             turn = rotations.H(turn_vector[:, 0], turn_vector[:, 1])
             if train and not spec.end_to_end:
                 turn = jax.lax.stop_gradient(turn)
@@ -89,12 +89,10 @@ class StraightenedAgpe(nn.Module):
             twins = len(anchor_turn)
             window = jnp.concatenate([window, window[:twins]])
             views = jnp.concatenate([views, turn_view(view[:twins], anchor_turn)])
-        both = Agpe(spec, name="agpe")(self._prepare(warp(window, views, spec.crop_size)), train)
+        both = Agpe(spec, name="agpe")(
+            net_input(window, views, spec.crop_size, spec.backbone, self.dtype), train
+        )
         if anchor_turn is None:
             return Outputs(both, turn, turn_vector)
         heads, anchor = jax.tree.map(lambda x: x[:count], both), jax.tree.map(lambda x: x[count:], both)
         return Outputs(heads, turn, turn_vector, anchor)
-
-    @nn.nowrap
-    def _prepare(self, crop: Array) -> Array:
-        return standardise(crop).astype(self.dtype)

@@ -1,13 +1,16 @@
 """Nets from a crop to a feature vector."""
 
 import itertools
+from typing import Any
 
 import flax.linen as nn
+import jax
 import jax.numpy as jnp
 from jaxtyping import Float
 
 from hpe_jax.arrays import Array
-from hpe_jax.models.layers import ConvNorm, Stages, batch_norm
+from hpe_jax.geometry.warp import warp
+from hpe_jax.models.layers import PATCH, ConvNorm, Stages, batch_norm
 
 
 class Compact(nn.Module):
@@ -104,6 +107,18 @@ def backbone(kind: str, name: str) -> nn.Module:
         case "shufflenet_v2":
             return ShuffleNetV2(name=name)
     raise ValueError(f"Unknown backbone {kind!r}: choose tiny, compact, resnet18, resnet50 or shufflenet_v2.")
+
+
+def patch_of(kind: str) -> int:
+    """The side of the patches that a backbone wants its input cut into."""
+    return PATCH if kind in ("tiny", "compact") else 1
+
+
+def net_input(window: Array, view: Array, size: int, kind: str, dtype: Any) -> Array:
+    """A view's crop as a backbone takes it, with mean 0 and deviation 1 so that exposure does not matter."""
+    crop = warp(window, view, size, patch_of(kind))
+    crop = crop - crop.mean((1, 2, 3), keepdims=True)
+    return (crop * jax.lax.rsqrt((crop * crop).mean((1, 2, 3), keepdims=True) + 1.0)).astype(dtype)
 
 
 def _max_pool(x: Array) -> Array:

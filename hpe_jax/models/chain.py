@@ -10,10 +10,10 @@ from jaxtyping import Float
 
 from hpe_jax.arrays import Array
 from hpe_jax.geometry import rotations
-from hpe_jax.geometry.warp import warp
+from hpe_jax.geometry.warp import to_patches
 from hpe_jax.models.agpe import landmark_head
-from hpe_jax.models.backbones import backbone
-from hpe_jax.models.layers import output_layer, standardise
+from hpe_jax.models.backbones import backbone, net_input, patch_of
+from hpe_jax.models.layers import output_layer
 from hpe_jax.models.spec import Heads, Outputs, PoseSpec
 
 # Pose-CNN sees a channel for each part: the jaw's halves, the brows, nose, eyes and mouth.
@@ -29,10 +29,12 @@ class Chain(nn.Module):
         self, window: Float[Array, "b s s c"], view: Float[Array, "b 2 3"], train: bool = False
     ) -> Outputs:
         spec = self.spec
-        crop = standardise(warp(window, view, spec.crop_size)).astype(self.dtype)
+        crop = net_input(window, view, spec.crop_size, spec.backbone, self.dtype)
         points = landmark_head(backbone(spec.backbone, "landmark_cnn")(crop, train))
         drawing = _draw(jax.lax.stop_gradient(points) if train else points, spec.crop_size // 2)
-        features = backbone(spec.backbone, "pose_cnn")(drawing.astype(self.dtype), train)
+        features = backbone(spec.backbone, "pose_cnn")(
+            to_patches(drawing, patch_of(spec.backbone)).astype(self.dtype), train
+        )
         angles = 30 * output_layer(features, 3, "out_angles")
         heads = Heads(rotations.from_angles(angles, spec.order), angles=angles, landmarks=points)
         return Outputs(heads, jnp.zeros(len(window)))

@@ -3,12 +3,12 @@
 from collections.abc import Callable
 
 import flax.linen as nn
-import jax
 import jax.numpy as jnp
 from jaxtyping import Float
 
 from hpe_jax.arrays import Array
 
+PATCH = 4  # the side of the patches that `Stages` takes
 DEVICE_AXIS = "devices"  # the `pmap` axis over which batch statistics are synchronised
 
 
@@ -34,7 +34,7 @@ class ConvNorm(nn.Module):
 
 
 class Stages(nn.Module):
-    """Dense 3 × 3 convolutions on 4 × 4 patches: the kind that XLA runs fastest on a CPU.
+    """Dense 3 × 3 convolutions, for an image cut into patches: the kind that XLA runs fastest on a CPU.
 
     Each stage is (channels, residual layers), and each after the first halves the resolution.
     """
@@ -43,22 +43,19 @@ class Stages(nn.Module):
 
     @nn.compact
     def __call__(self, x: Float[Array, "b h w c"], train: bool) -> Array:
-        batch, height, width, _ = x.shape
-        x = x.reshape(batch, height // 4, 4, width // 4, -1).swapaxes(2, 3)
-        x = x.reshape(batch, height // 4, width // 4, -1)
         for index, (features, depth) in enumerate(self.stages):
-            x = ConvNorm(features, stride=2 if index else 1)(x, train)
-            for _ in range(depth):
-                x = x + ConvNorm(features)(x, train)
+            x = stage(x, features, depth, 2 if index else 1, train)
         return x
+
+
+def stage(x: Array, features: int, depth: int, stride: int, train: bool) -> Array:
+    """A convolution, then `depth` residual ones."""
+    x = ConvNorm(features, stride=stride)(x, train)
+    for _ in range(depth):
+        x = x + ConvNorm(features)(x, train)
+    return x
 
 
 def output_layer(x: Array, features: int, name: str) -> Array:
     """A float32 linear layer that starts near zero."""
     return nn.Dense(features, kernel_init=nn.initializers.normal(1e-3), name=name)(x.astype(jnp.float32))
-
-
-def standardise(crop: Float[Array, "b h w c"]) -> Float[Array, "b h w c"]:
-    """Mean 0 and deviation 1, so that exposure and contrast do not matter."""
-    crop = crop - crop.mean((1, 2, 3), keepdims=True)
-    return crop * jax.lax.rsqrt((crop * crop).mean((1, 2, 3), keepdims=True) + 1.0)

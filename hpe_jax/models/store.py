@@ -7,7 +7,6 @@ import os
 from pathlib import Path
 from typing import Any
 
-import flax.linen as nn
 import jax.numpy as jnp
 import numpy as np
 import safetensors
@@ -49,7 +48,7 @@ class Model:
 ModelLike = str | os.PathLike[str] | Model
 
 
-def pose_net(spec: PoseSpec, dtype: Any = jnp.float32) -> nn.Module:
+def pose_net(spec: PoseSpec, dtype: Any = jnp.float32) -> Any:
     return Chain(spec, dtype) if spec.method == "chain" else StraightenedAgpe(spec, dtype)
 
 

@@ -5,7 +5,7 @@ import jax.numpy as jnp
 from jaxtyping import Float
 
 from hpe_jax.arrays import Array
-from hpe_jax.models.backbones import backbone
+from hpe_jax.models.backbones import Compact, backbone
 from hpe_jax.models.layers import output_layer
 
 
@@ -16,7 +16,8 @@ class Tsir(nn.Module):
 
     @nn.compact
     def __call__(self, crop: Float[Array, "b h w c"], train: bool) -> Float[Array, "b 2"]:
-        features = backbone(self.backbone, "backbone")(crop, train)
-        if self.backbone not in ("tiny", "compact"):  # those two end in a hidden layer already
+        net = backbone(self.backbone, "backbone")
+        features = net(crop, train)
+        if not isinstance(net, Compact):  # which ends in a hidden layer already
             features = nn.relu(nn.Dense(256)(features))
         return output_layer(features, 2, "out_turn") + jnp.array([0.0, 1.0])

@@ -12,6 +12,7 @@ from jaxtyping import Float
 
 from hpe_jax.arrays import Array
 from hpe_jax.estimation import host, pose
+from hpe_jax.estimation.compiling import compiled
 from hpe_jax.estimation.faces import PADDING_ROW, Faces, pack, unpack
 from hpe_jax.estimation.packing import Packing
 from hpe_jax.geometry import boxes, landmarks, rotations
@@ -19,7 +20,14 @@ from hpe_jax.models.store import Model, load_model
 from hpe_jax.tracking import kalman
 
 FILTER = Packing(
-    place=(3,), rotation=(3, 3), rate=(2, 3), covariance=(2, 3), trend=(2, 3), residual=(2, 3), noise=(2,)
+    place=(3,),
+    rotation=(3, 3),
+    rate=(2, 3),
+    covariance=(2, 3),
+    pace=(2, 3),
+    trend=(2, 3),
+    residual=(2, 3),
+    noise=(2,),
 )
 _INPUT = Packing(filter=(FILTER.width,), dt=(), box=(4,), rotation=(3, 3))
 _OUTPUT = Packing(faces=PADDING_ROW.shape, filter=(FILTER.width,), box=(4,), score=(), overlap=())
@@ -73,7 +81,7 @@ def reposed(faces: Faces, place: Float[Array, "n 3"], rotation: Float[Array, "n 
 
 @functools.lru_cache(maxsize=8)
 def _compiled(model: Model, smooth: bool) -> host.Net:
-    return jax.jit(functools.partial(_follow, model, smooth))
+    return compiled(functools.partial(_follow, model, smooth))
 
 
 def _follow(model: Model, smooth: bool, windows: Array, inputs: Array) -> Array:

@@ -24,15 +24,17 @@ from hpe_jax.geometry import boxes, rotations
 class Tuning(NamedTuple):
     """`benchmarks/smoothing.py --tune` fits these to BIWI's motion."""
 
-    speed_gain: float = 380.0  # the three gains scale the process noise
-    trend_gain: float = 4100.0
-    jump_gain: float = 220000.0
-    jump: float = 31.0  # the squared innovation, over the noise, that noise alone seldom reaches
-    trend_s: float = 0.29  # how long innovations are remembered
-    coast_s: float = 0.081  # how long a rate of turn lasts unobserved
-    noise_floor: float = 0.16  # the least deviation of the measurement noise that it will believe
-    noise_rise: float = 0.031  # the most that its logarithm changes in a frame
-    noise_fall: float = 0.1
+    speed_gain: float = 1600.0  # the three gains scale the process noise
+    trend_gain: float = 9200.0
+    jump_gain: float = 490000.0
+    jump: float = 13.0  # the squared innovation, over the noise, that noise alone seldom reaches
+    pace_s: float = 0.081  # how long rates are remembered
+    pace_floor: float = 1.0  # the pace that counts as moving, in deviations of the noise a second
+    trend_s: float = 0.1  # how long innovations are remembered
+    coast_s: float = 0.074  # how long a rate of turn lasts unobserved
+    noise_floor: float = 0.11  # the least deviation of the measurement noise that it will believe
+    noise_rise: float = 0.12  # the most that its logarithm changes in a frame
+    noise_fall: float = 0.047
 
 
 TUNING = Tuning()
@@ -47,6 +49,7 @@ class Filter(NamedTuple):
     rotation: Float[Array, "... 3 3"]
     rate: Float[Array, "... 2 3"]
     covariance: Float[Array, "... 2 3"]  # of value with value, value with rate, and rate with rate
+    pace: Float[Array, "... 2 3"]  # the recent mean rate, which noise alone does not raise
     trend: Float[Array, "... 2 3"]  # the recent mean innovation
     residual: Float[Array, "... 2 3"]  # the last measurement less the state
     noise: Float[Array, "... 2"]  # the measurements' variance
@@ -65,7 +68,9 @@ def init(box: Float[Array, "4"], rotation: Float[Array, "3 3"]) -> Filter:
     """A filter that takes its first measurement as it comes."""
     zeros = np.zeros((2, 3), np.float32)
     covariance = zeros + np.array([1e3, 0, _START_RATE**2], np.float32)
-    return Filter(place_of(box), rotation, zeros, covariance, zeros, zeros, zeros[:, 0] + _NOISE_CEILING**2)
+    return Filter(
+        place_of(box), rotation, zeros, covariance, zeros, zeros, zeros, zeros[:, 0] + _NOISE_CEILING**2
+    )
 
 
 def predict_place(state: Filter, dt: Float[Array, ""]) -> Float[Array, "3"]:
@@ -79,7 +84,7 @@ def predict(state: Filter, dt: Float[Array, ""], tuning: Tuning = TUNING) -> Fil
     vv, vr, rr = state.covariance.T
     covariance = jnp.stack([vv + reach * (2 * vr + reach * rr), decay * (vr + reach * rr), decay**2 * rr], -1)
     rotation = _turned(state.rotation, state.rate[1] * reach[1])
-    return Filter(predict_place(state, dt), rotation, state.rate * decay[:, None], covariance, *state[-3:])
+    return Filter(predict_place(state, dt), rotation, state.rate * decay[:, None], covariance, *state[4:])
 
 
 def update(
@@ -102,18 +107,20 @@ def update(
     drift, jump = (trend**2).mean(-1) / noise, (innovation**2).mean(-1) / noise
     restless = tuning.trend_gain * drift * (drift / (1 + drift)) ** 3
     restless += tuning.jump_gain * jnp.maximum(jump - tuning.jump, 0)
-    density = noise * restless + tuning.speed_gain * (prior.rate**2).mean(-1)
+    speed = (prior.pace**2).mean(-1) / noise
+    density = noise * (restless + tuning.speed_gain * speed * (speed / (speed + tuning.pace_floor**2)) ** 2)
     vv, vr, rr = prior.covariance.T + density * jnp.stack([dt**3 / 3, dt**2 / 2, dt])[:, None]
 
     value_gain, rate_gain = vv / (vv + noise), vr / (vv + noise)
-    correction = value_gain[:, None] * innovation
+    correction, rate = value_gain[:, None] * innovation, prior.rate + rate_gain[:, None] * innovation
     return Filter(
         _moved(prior.place, correction[0]),
         rotations.from_two_axes(
             _turned(prior.rotation, correction[1]).T[:2].ravel()
         ),  # sheds rounding errors
-        prior.rate + rate_gain[:, None] * innovation,
+        rate,
         jnp.stack([noise * value_gain, noise * rate_gain, jnp.maximum(rr - rate_gain * vr, 0)], -1),
+        rate + (prior.pace - rate) * jnp.exp(-dt / tuning.pace_s),
         trend,
         innovation - correction,
         _learned_noise(prior.noise, innovation - prior.residual, tuning),

@@ -9,7 +9,7 @@ from hpe_jax.geometry import boxes
 _PREVIEW_WIDTH = 320
 _CHANGE = 10  # grey levels
 _CAMERA_MOVED = 0.35  # the share of the background that changes when the camera does
-_MIN_FACE_COLOUR = 0.08  # the share of a region that must have a colour that faces can have
+_MIN_FACE_COLOUR = 0.1  # the share of a region that must have a colour that faces can have
 _MARGIN = 16  # frame pixels round a region
 _CHROMA_BINS = 16
 _CHROMA_RANGES = [0, 256, 0, 256]
@@ -48,10 +48,10 @@ def regions(
             colours[counts > 0.02 * counts.sum()] = 255
     if cv2.countNonZero(moved) > _CAMERA_MOVED * moved.size:
         return None
-    moved = cv2.dilate(moved, np.ones((5, 5), np.uint8))
-    likely = cv2.calcBackProject([chroma], [1, 2], colours, _CHROMA_RANGES, 1) & moved
+    grown = cv2.dilate(moved, np.ones((5, 5), np.uint8))
+    likely = cv2.bitwise_and(cv2.calcBackProject([chroma], [1, 2], colours, _CHROMA_RANGES, 1), moved)
     found = []
-    for contour in cv2.findContours(moved, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]:
+    for contour in cv2.findContours(grown, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]:
         x, y, width, height = cv2.boundingRect(contour)
         inside = (slice(y, y + height), slice(x, x + width))
         if cv2.countNonZero(likely[inside]) >= _MIN_FACE_COLOUR * cv2.countNonZero(moved[inside]):

@@ -3,13 +3,14 @@
 import numpy as np
 from jaxtyping import Float
 
-from hpe_jax.estimation import detect, host, sheets
+from hpe_jax.estimation import detect, host
 from hpe_jax.estimation.faces import Faces
 from hpe_jax.geometry import boxes
 from hpe_jax.models.store import Model
-from hpe_jax.tracking.motion import window
 
 _MIN_SCORE = 0.6  # stricter than for photos: a false face would last, and a true one gets more chances
+_GRID = 16  # regions snap to this, so that their sizes, and the detector's plans for them, recur
+_SMALLEST_JOB = 70_000  # any region costs the detector as much as one of this many pixels
 
 
 def search(
@@ -17,25 +18,25 @@ def search(
 ) -> Faces:
     """The faces in the regions, or in the whole frame for None, other than the known ones."""
     parts = [(slice(0, None), slice(0, None))] if regions is None else _cheapest_cover(frame, regions)
-    found, scores = [np.empty((0, 4), np.float32)], [np.empty(0, np.float32)]
+    found, scores = [], []
     for rows, columns in parts:
         box, score = detect.propose(model.detector, frame[rows, columns], detect.proposal_threshold(model))
         new = ~detect.same_face(box[:, None], known - [columns.start, rows.start] * 2).any(-1)
         found.append(box[new] + np.array([columns.start, rows.start] * 2, np.float32))
         scores.append(score[new])
+    if not any(map(len, found)):
+        return Faces.padding(0)
     faces = host.confirmed(model, frame, np.concatenate(found), np.concatenate(scores))
     return faces[(faces.score >= _MIN_SCORE) & ~detect.same_face(faces.box[:, None], known).any(-1)]
 
 
 def _cheapest_cover(frame: np.ndarray, regions: np.ndarray) -> list[tuple[slice, slice]]:
     """The regions one by one, or the one box round them all, whichever the detector does sooner."""
-
-    def cover(chosen: np.ndarray) -> list[tuple[slice, slice]]:
-        return [part for part in map(window, chosen) if frame[part].size]
-
-    def cost(parts: list[tuple[slice, slice]]) -> int:
-        return sum(sheets.cost(*frame[part].shape[:2]) for part in parts)
-
-    if len(regions) < 2:
-        return cover(regions)
-    return min(cover(regions), cover(boxes.around(regions.reshape(-1, 2))[None]), key=cost)
+    limit = np.array(frame.shape[1::-1] * 2)
+    snapped = np.c_[regions[:, :2] // _GRID, -(-regions[:, 2:] // _GRID)] * _GRID
+    parts = snapped.clip(0, limit).astype(int)
+    parts = parts[(boxes.extent(parts) > 0).all(-1)]
+    if len(parts) > 1:
+        whole = boxes.around(parts.reshape(-1, 2))[None]
+        parts = min(parts, whole, key=lambda box: np.maximum(boxes.extent(box).prod(-1), _SMALLEST_JOB).sum())
+    return [(slice(y0, y1), slice(x0, x1)) for x0, y0, x1, y1 in parts.tolist()]

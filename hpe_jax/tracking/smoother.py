@@ -46,7 +46,9 @@ def smoothed(
     """The first `count` measurements' places and rotations, in the light of those before and after."""
     series, reverse = (time_s, box, rotation, error_deg), jnp.maximum(count - 1 - jnp.arange(len(time_s)), 0)
     forward = filtered(*series, tuning)
-    backward = jax.tree.map(lambda x: x[reverse], filtered(*(x[reverse] for x in series), tuning=tuning))
+    backward = jax.tree.map(
+        lambda x: x[reverse], filtered(*jax.tree.map(lambda x: x[reverse], series), tuning)
+    )
     share = forward.covariance[..., :1] / (forward.covariance[..., :1] + backward.covariance[..., :1])
     place = forward.place + share[:, 0] * (backward.place - forward.place)
     return place, rotations.interpolate(forward.rotation, backward.rotation, share[:, 1])

@@ -21,7 +21,7 @@ _SEARCH_S = 0.29  # the longest that a new face waits
 _WHOLE_FRAME_S = 2.0
 _GLANCE_S = 0.5  # how long the pose net keeps looking where a lost face should be
 _MEMORY_S = 5.0  # how long a lost face keeps its identity
-_KEEP_SCORE, _REGAIN_SCORE = 0.5, 0.9
+_KEEP_SCORE, _REGAIN_SCORE = 0.3, 0.8
 _MIN_SIZE = 12
 _OFF_CENTRE = 0.65  # under this overlap with its crop's box, a face is measured again where it is
 
@@ -117,7 +117,7 @@ def _follow(settings: Settings, scene: _Scene, tracks: Sequence[Track]) -> list[
     ]
     look_for = functools.partial(follow.follow, settings.model, settings.smooth, scene.frame)
     sightings = look_for(expected)
-    if again := [i for i, seen in enumerate(sightings) if seen.overlap < _OFF_CENTRE and seen.score > 0.2]:
+    if again := [i for i, seen in enumerate(sightings) if seen.overlap < _OFF_CENTRE and seen.score > 0.05]:
         recentred = [(*expected[i][:2], kalman.box_of(kalman.place_of(sightings[i].box))) for i in again]
         for index, seen in zip(again, look_for(recentred), strict=True):
             sightings[index] = seen
@@ -211,4 +211,4 @@ def _with_fresh_look(track: Track, tracks: Sequence[Track], scene: _Scene) -> Tr
 
 def _crowded(box: Float[np.ndarray, "4"], everyone: Float[np.ndarray, "n 4"]) -> bool:
     surroundings = boxes.from_centre(boxes.centre(box), 1.5 * boxes.extent(box))
-    return len(everyone) > 1 and np.count_nonzero(boxes.iou(surroundings, everyone)) > 1
+    return len(everyone) > 1 and int(np.count_nonzero(boxes.iou(surroundings, everyone))) > 1

@@ -2,6 +2,7 @@
 
 import functools
 from pathlib import Path
+from typing import Any
 
 import grain
 import jax
@@ -34,7 +35,8 @@ class DetectorTask:
     spec: PoseSpec | None = None
 
     def __init__(self, config: ConfigDict) -> None:
-        self._config, self._net = config, Detector(jnp.dtype(config.dtype))
+        self._config = config
+        self._net: Any = Detector(jnp.dtype(config.dtype))
         self.epoch_size, self.examples = self._windows(config.data.scenes, config.data.train[0])
         self._held_out = None
         if config.data.validation:
@@ -49,8 +51,8 @@ class DetectorTask:
         image, faces, ignore = jax.vmap(functools.partial(_augmented, config=self._config.augment))(
             keys, batch
         )
-        outputs, updates = self._net.apply(variables, image, True, mutable="batch_stats")
-        return jax.vmap(detection_losses)(*outputs, faces, ignore), updates["batch_stats"]
+        (logits, found), updates = self._net.apply(variables, image, True, mutable="batch_stats")
+        return jax.vmap(detection_losses)(logits, found, faces, ignore), updates["batch_stats"]
 
     def validate(self, variables: PyTree) -> dict[str, float]:
         if self._held_out is None:
@@ -59,8 +61,8 @@ class DetectorTask:
 
     @functools.partial(jax.jit, static_argnums=0)
     def _terms(self, variables: PyTree, batch: PyTree) -> dict[str, Array]:
-        outputs = self._net.apply(variables, batch["window"].astype(jnp.float32))
-        return jax.vmap(detection_losses)(*outputs, batch["boxes"], batch["ignore"])
+        logits, found = self._net.apply(variables, batch["window"].astype(jnp.float32))
+        return jax.vmap(detection_losses)(logits, found, batch["boxes"], batch["ignore"])
 
     def _windows(self, scenes_name: str, faces_name: str) -> tuple[int, grain.MapDataset]:
         data = self._config.data

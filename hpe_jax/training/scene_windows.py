@@ -31,7 +31,9 @@ class SceneWindows:
 
         for _ in range(rng.choice((0, 0, 1, 2, 3, 4))):
             # Some patches hold no face, so that a pasted edge says nothing.
-            source = self._background if rng.random() < 0.25 else self._faces[rng.integers(len(self._faces))]
+            source = (
+                self._background if rng.random() < 0.25 else self._faces[int(rng.integers(len(self._faces)))]
+            )
             record = source[int(rng.integers(len(source)))]
             box = _paste(window, record, faces, rng)
             if box is not None and record["is_face"]:
