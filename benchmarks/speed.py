@@ -1,0 +1,102 @@
+"""Times the library beside its peers, from NumPy images to NumPy angles.
+
+    python benchmarks/speed.py crops  AFLW2000-3D.zip --peers=peers.jsonl
+    python benchmarks/speed.py photos AFLW2000-3D.zip --peers=peers.jsonl
+    python benchmarks/speed.py video  CLIP            --peers=peers.jsonl
+
+`--peers` is a file, or - for standard input, of JSON lines from the same machine and the same minute:
+{"job": "crops", "peer": "opentrack", "ms": 0.9, "per_s": 1400}. `ms` is a median for one input at a time.
+"""
+
+import argparse
+import json
+from pathlib import Path
+from typing import Any
+
+import jax
+import numpy as np
+from common import milliseconds, read_clip, report
+
+import hpe_datasets
+from hpe_jax import Tracker, estimate
+
+Peers = dict[str, dict[str, Any]]
+BATCH = 64
+
+
+def speed_ups(peers: Peers, ms: float) -> dict[str, float]:
+    return {f"times_{name}": peer["ms"] / ms for name, peer in peers.items()}
+
+
+def warm_median(function: Any, *inputs: Any) -> float:
+    milliseconds(function, *inputs)
+    return float(np.median(milliseconds(function, *inputs)))
+
+
+def read_faces(path: Path, step: int) -> tuple[np.ndarray, np.ndarray]:
+    source = hpe_datasets.load("aflw2000", path)
+    examples = [source[index] for index in range(0, len(source), step)]
+    return np.stack([e["image"] for e in examples]), np.stack([e["box"][None] for e in examples])
+
+
+def crops(path: Path, step: int, peers: Peers) -> None:
+    images, boxes = read_faces(path, step)
+    batches = [x[: len(x) // BATCH * BATCH].reshape(-1, BATCH, *x.shape[1:]) for x in (images, boxes)]
+    for model in ("default", "fast", "accurate"):
+
+        def yaw(image: np.ndarray, box: np.ndarray, model: str = model) -> np.ndarray:
+            return estimate(image, boxes=box, model=model).yaw
+
+        ms = warm_median(yaw, images, boxes)
+        report("one face", model=model, ms=ms, **speed_ups(peers, ms))
+        per_s = 1e3 * BATCH / warm_median(yaw, *batches)
+        report(
+            "batches",
+            model=model,
+            per_s=per_s,
+            **{f"times_{n}": per_s / p["per_s"] for n, p in peers.items()},
+        )
+    traced = jax.jit(lambda image, box: estimate(image, boxes=box).yaw)
+    report("one face under jit", ms=warm_median(lambda *inputs: np.asarray(traced(*inputs)), images, boxes))
+
+
+def photos(path: Path, step: int, peers: Peers) -> None:
+    images, _ = read_faces(path, step)
+    ms = warm_median(lambda image: estimate(image).yaw, images)
+    report("one photo", ms=ms, **speed_ups(peers, ms))
+    for slots in (1, 16):
+        traced = jax.jit(lambda image, slots=slots: estimate(image, max_faces=slots).yaw)
+        ms = warm_median(lambda image, traced=traced: np.asarray(traced(image)), images[:200])
+        report("one photo under jit", max_faces=slots, ms=ms)
+
+
+def video(path: Path, _step: int, peers: Peers) -> None:
+    frames, times = read_clip(path)
+
+    def run(frames: list[np.ndarray], **options: Any) -> np.ndarray:
+        """Each frame's time: the median of five passes after one that compiles."""
+        return np.median([milliseconds(Tracker(**options).update, frames, times) for _ in range(6)][1:], 0)
+
+    one = run(frames)
+    report("tracking", mean_ms=one.mean(), median_ms=float(np.median(one)), **speed_ups(peers, one.mean()))
+    report("tracking without motion regions", mean_ms=run(frames, motion_regions=False).mean())
+    four = run([np.tile(frame, (2, 2, 1)) for frame in frames]).mean()
+    report("the clip four times in one frame", mean_ms=four, times_one=four / one.mean())
+
+
+def main() -> None:
+    jobs = {"crops": crops, "photos": photos, "video": video}
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("job", choices=jobs)
+    parser.add_argument("path", type=Path)
+    parser.add_argument("--peers", type=argparse.FileType(), default=[])
+    parser.add_argument("--step", type=int, default=1, help="use every STEP-th image")
+    args = parser.parse_args()
+    peers = {row["peer"]: row for row in map(json.loads, args.peers) if row["job"] == args.job}
+    for row in peers.values():
+        report(**row)
+    jobs[args.job](args.path, args.step, peers)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,36 @@
+"""A model's error with each stage switched on and off: how its readout and refinement are chosen.
+
+python benchmarks/stages.py DATASET DATA [MODEL]
+"""
+
+import dataclasses
+import sys
+
+import numpy as np
+from common import report
+
+import hpe_datasets
+from hpe_jax import load_model
+from hpe_jax.evaluation import metrics, predict
+
+
+def main(dataset: str, data: str, name: str = "default") -> None:
+    model, examples = load_model(name), list(hpe_datasets.load(dataset, data))
+    variants = [{}] + [{"refine_share": share} for share in (0.0, 0.1, 0.2, 0.3, 0.5, 1.0)]
+    if model.spec.method == "agpe":
+        variants += [{"straighten": "none"}, {"straighten": "none", "refine_share": 0.0}, {"readout": "bins"}]
+    for changes in variants:
+        variant = dataclasses.replace(model, spec=dataclasses.replace(model.spec, **changes))
+        labels, faces = predict.predict(variant, examples, detect=False)
+        errors = metrics.face_errors(labels, faces)
+        report(
+            "stages",
+            **changes,
+            mae_deg=float(errors.benchmark.mean()),
+            geodesic_deg=float(errors.geodesic.mean()),
+            expected_deg=float(np.mean(faces.error_deg)),
+        )
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
