@@ -8,6 +8,7 @@
 """
 
 import dataclasses
+import io
 import logging as python_logging
 import os
 import sys
@@ -68,6 +69,8 @@ def _estimate(paths: list[str]) -> int:
     from hpe_jax.commands import estimate
 
     _cache_compiled_code()
+    if isinstance(sys.stdout, io.TextIOWrapper):  # file names pass through, whatever the console's encoding
+        sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")
     return estimate.run(paths, Options(*(getattr(FLAGS, name) for name in _ESTIMATE_FLAGS)))
 
 

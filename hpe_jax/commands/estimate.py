@@ -6,6 +6,7 @@ import threading
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+import av
 from absl import logging
 from PIL import Image
 from tqdm import tqdm
@@ -37,7 +38,7 @@ def run(arguments: Sequence[str], options: Options) -> int:
                     (job.video if source.is_video() else job.photo)(source, files)
             except BrokenPipeError:
                 raise
-            except (OSError, ValueError) as error:
+            except (OSError, ValueError, av.FFmpegError) as error:
                 logging.error("%s: %s", source.name, error)
                 failed += 1
             if stop.is_set():

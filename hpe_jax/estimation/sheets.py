@@ -54,7 +54,10 @@ def plan(height: int, width: int) -> list[Sheet]:
     levels = range(FIRST_LEVEL, FIRST_LEVEL + _level_count(height, width))
     sizes = {level: (-(-height >> level), -(-width >> level)) for level in levels}
     options = {}
+    area = math.prod(sizes[FIRST_LEVEL])
     for shape in _SHAPES:
+        if area > 4 * math.prod(shape) and shape != _SHAPES[-1]:  # its overlaps would cost more than it saves
+            continue
         options[shape] = _pack(sizes, shape)
         if len(options[shape]) == 1:  # a larger shape can only waste more
             break
