@@ -19,8 +19,7 @@ from hpe_jax.models.detector import Detector
 from hpe_jax.models.store import Model, Weights
 
 MIN_SCORE = 0.5
-_MIN_PROPOSAL = 0.3  # a score from the detector that the pose net can still raise to MIN_SCORE
-_MIN_ALONE = 0.65  # the score that it needs where no pose net confirms it
+_MIN_ALONE = 0.65  # the score that the detector needs where no pose net confirms it
 _HAND_OVER_SIZE = 20
 _BLOCK = 256
 
@@ -88,8 +87,7 @@ def same_face(a: Float[Array, "... 4"], b: Float[Array, "... 4"]) -> Bool[Array,
 
 
 def proposal_threshold(model: Model) -> float:
-    """The detector's score from which a box is worth the pose net's time."""
-    return _MIN_PROPOSAL if model.spec.confidence else _MIN_ALONE
+    return model.min_proposal if model.spec.confidence else _MIN_ALONE
 
 
 def _cells(detector: Weights, canvas: Float[Array, "h w 1"]) -> Float[Array, "5 cells"]:

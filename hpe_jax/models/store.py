@@ -39,6 +39,7 @@ class Model:
     pose: Weights
     detector: Weights
     mirror: bool = False  # whether to average each face with its mirror image
+    min_proposal: float = 0.3  # the detector's score from which a box is worth the pose net's time
 
     @property
     def mean_face(self) -> MeanFace:
@@ -109,4 +110,4 @@ def _preset(name: str) -> Model:
     model = _assemble(SHIPPED / POSE_FILE, SHIPPED / DETECTOR_FILE)
     if name == "fast":
         return dataclasses.replace(model, spec=dataclasses.replace(model.spec, refine_share=0.0))
-    return dataclasses.replace(model, mirror=name == "accurate")
+    return dataclasses.replace(model, mirror=True, min_proposal=0.1) if name == "accurate" else model

@@ -8,7 +8,7 @@ from hpe_jax.estimation.faces import Faces
 from hpe_jax.geometry import boxes
 from hpe_jax.models.store import Model
 
-_MIN_SCORE = 0.6  # stricter than for photos: a false face would last, and a true one gets more chances
+_THOROUGH_PROPOSAL = 0.15  # the whole frame is seldom searched, so more of it can go to the pose net
 _GRID = 16  # regions snap to this, so that their sizes, and the detector's plans for them, recur
 _SMALLEST_JOB = 70_000  # any region costs the detector as much as one of this many pixels
 
@@ -18,16 +18,17 @@ def search(
 ) -> Faces:
     """The faces in the regions, or in the whole frame for None, other than the known ones."""
     parts = [(slice(0, None), slice(0, None))] if regions is None else _cheapest_cover(frame, regions)
+    threshold = min(model.min_proposal, _THOROUGH_PROPOSAL if regions is None else 1)
     found, scores = [], []
     for rows, columns in parts:
-        box, score = detect.propose(model.detector, frame[rows, columns], detect.proposal_threshold(model))
+        box, score = detect.propose(model.detector, frame[rows, columns], threshold)
         new = ~detect.same_face(box[:, None], known - [columns.start, rows.start] * 2).any(-1)
         found.append(box[new] + np.array([columns.start, rows.start] * 2, np.float32))
         scores.append(score[new])
     if not any(map(len, found)):
         return Faces.padding(0)
     faces = host.confirmed(model, frame, np.concatenate(found), np.concatenate(scores))
-    return faces[(faces.score >= _MIN_SCORE) & ~detect.same_face(faces.box[:, None], known).any(-1)]
+    return faces[~detect.same_face(faces.box[:, None], known).any(-1)]
 
 
 def _cheapest_cover(frame: np.ndarray, regions: np.ndarray) -> list[tuple[slice, slice]]:

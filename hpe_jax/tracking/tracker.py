@@ -21,7 +21,7 @@ _SEARCH_S = 0.29  # the longest that a new face waits
 _WHOLE_FRAME_S = 2.0
 _GLANCE_S = 0.5  # how long the pose net keeps looking where a lost face should be
 _MEMORY_S = 5.0  # how long a lost face keeps its identity
-_KEEP_SCORE, _REGAIN_SCORE = 0.3, 0.8
+_KEEP_SCORE, _START_SCORE = 0.3, 0.8  # of the pose net: to stay in view, and to come into it
 _MIN_SIZE = 12
 _OFF_CENTRE = 0.65  # under this overlap with its crop's box, a face is measured again where it is
 
@@ -137,7 +137,7 @@ def _is_there(track: Track, seen: follow.Sighting, scene: _Scene) -> bool:
     return (
         inside
         and seen.overlap > 0.4
-        and seen.score >= (_REGAIN_SCORE if track.shown is None else _KEEP_SCORE)
+        and seen.score >= (_START_SCORE if track.shown is None else _KEEP_SCORE)
     )
 
 
@@ -191,7 +191,7 @@ def _search(
     matches, started = identity.match(lost, found, now), []
     for index, (box, look) in enumerate(found):
         packed = follow.FILTER.pack(kalman.init(box, faces.rotation[index])._asdict())
-        started.append(Track(-1 - index, packed, box, now, look, PADDING_ROW))
+        started.append(Track(-1 - index, packed, box, now, look))
     by_id = {track.id: track for track in tracks}
     for index, track in enumerate(_follow(settings, scene, started)):
         if track.shown is not None and index in matches:
