@@ -63,8 +63,8 @@ def test_a_saved_model_loads_whole_and_is_reloaded_when_it_changes(tmp_path):
     loaded = load_model(tmp_path)
     assert loaded == load_model(tmp_path) and loaded.spec == shipped.spec
     jax.tree.map(np.testing.assert_array_equal, loaded.pose.variables, shipped.pose.variables)
-    store.save_weights(tmp_path / store.POSE_FILE, shipped.pose.variables, PoseSpec(error_scale=7.0))
-    assert load_model(tmp_path).spec.error_scale == 7
+    store.save_weights(tmp_path / store.POSE_FILE, shipped.pose.variables, PoseSpec(refine_steps=7))
+    assert load_model(tmp_path).spec.refine_steps == 7
 
 
 def test_missing_damaged_and_newer_models_are_refused(tmp_path):

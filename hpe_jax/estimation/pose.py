@@ -13,7 +13,7 @@ from hpe_jax.models.store import Model, pose_net
 
 # A net that cannot tell a pose is probably not looking at a face, so its expected error joins its
 # own verdict in the score. The weights were chosen on the validation scenes.
-_FACE_WEIGHT, _DOUBT_WEIGHT, _DOUBTFUL_DEG = 0.5, 2.0, 8.0
+_FACE_WEIGHT, _DOUBT_WEIGHT, _DOUBTFUL_DEG = 0.5, 2.0, 10.0
 
 
 def measure(
@@ -52,7 +52,7 @@ def measure(
         evidence = _FACE_WEIGHT * heads.face_logit - _DOUBT_WEIGHT * (
             heads.log_error - jnp.log(_DOUBTFUL_DEG)
         )
-        score, error = jax.nn.sigmoid(evidence), spec.error_scale * jnp.exp(heads.log_error)
+        score, error = jax.nn.sigmoid(evidence), jnp.exp(heads.log_error)
     pitch, yaw, roll = rotations.to_angles(rotation).T
     position = jnp.full((count, 3), jnp.nan)
     return Faces(jnp.ones(count, bool), score, box, rotation, pitch, yaw, roll, points, error, position)

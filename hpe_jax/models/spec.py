@@ -30,7 +30,6 @@ class PoseSpec:
     confidence: bool = True  # heads for "is this a face?" and for the expected error
     refine_share: float = 0.0  # how far the answer moves towards the refined pose, from 0 to 1
     refine_steps: int = 20  # the refinement's step limit
-    error_scale: float = 1.0  # calibrates the expected error on held-out faces
 
     def __post_init__(self) -> None:
         for field in dataclasses.fields(self):

@@ -109,5 +109,5 @@ def _assemble(pose_path: Path, detector_path: Path) -> Model:
 def _preset(name: str) -> Model:
     model = _assemble(SHIPPED / POSE_FILE, SHIPPED / DETECTOR_FILE)
     if name == "fast":
-        return dataclasses.replace(model, spec=dataclasses.replace(model.spec, refine_share=0.0))
+        return dataclasses.replace(model, spec=dataclasses.replace(model.spec, straighten="none"))
     return dataclasses.replace(model, mirror=True, min_proposal=0.1) if name == "accurate" else model

@@ -135,9 +135,7 @@ def _is_there(track: Track, seen: follow.Sighting, scene: _Scene) -> bool:
     height, width, _ = scene.frame.shape
     inside = 0 <= x0 + x1 < 2 * width and 0 <= y0 + y1 < 2 * height and max(x1 - x0, y1 - y0) >= _MIN_SIZE
     return (
-        inside
-        and seen.overlap > 0.4
-        and seen.score >= (_START_SCORE if track.shown is None else _KEEP_SCORE)
+        inside and seen.overlap > 0.4 and seen.score >= (_START_SCORE if track.shown is None else _KEEP_SCORE)
     )
 
 

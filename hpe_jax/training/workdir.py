@@ -23,7 +23,7 @@ RUN_FILE, HISTORY_FILE = "run.json", "history.jsonl"
 # Settings that do not change the weights, and so may change when a run resumes.
 _FREE_SETTINGS = (
     *("log_every", "checkpoint_every", "data.path", "data.test", "data.threads", "data.cache"),
-    *("model.refine_share", "model.refine_steps", "model.error_scale"),
+    *("model.refine_share", "model.refine_steps"),
 )
 
 
