@@ -55,15 +55,20 @@ def propose_traced(model: Model, image: Array, count: int) -> tuple[Float[Array,
 
 def confirm(model: Model, faces: Faces, detector_score: Float[Array, "n"]) -> Faces:
     """Scores proposals that the pose net has seen, best first. Doubtful ones and repeats lose `valid`."""
-    xp = namespace(faces.score, detector_score)
-    score = detector_score
-    if model.spec.confidence:  # the two nets' odds multiply
-        score = score * faces.score / (score * faces.score + (1 - score) * (1 - faces.score) + 1e-9)
+    xp, score = namespace(faces.score, detector_score), joint_score(model, faces, detector_score)
     faces = dataclasses.replace(faces, score=score, valid=score >= MIN_SCORE)
     if len(faces) < 2:
         return faces
     faces = faces[xp.argsort(-score, stable=True)]
     return dataclasses.replace(faces, valid=faces.valid & ~overshadowed(faces.box))
+
+
+def joint_score(model: Model, faces: Faces, detector_score: Float[Array, "n"]) -> Float[Array, "n"]:
+    """The two nets' odds, multiplied."""
+    if not model.spec.confidence:
+        return detector_score
+    both = detector_score * faces.score
+    return both / (both + (1 - detector_score) * (1 - faces.score) + 1e-9)
 
 
 def overshadowed(box: Float[Array, "n 4"]) -> Bool[Array, "n"]:

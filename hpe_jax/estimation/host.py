@@ -9,7 +9,7 @@ import numpy as np
 from jaxtyping import Float
 
 from hpe_jax.arrays import Array
-from hpe_jax.estimation import detect, pose
+from hpe_jax.estimation import detect, pose, second_look
 from hpe_jax.estimation.compiling import compiled
 from hpe_jax.estimation.faces import PADDING_ROW, Faces, pack, unpack
 from hpe_jax.geometry import pyramid, warp
@@ -27,7 +27,13 @@ def find_faces(model: Model, image: np.ndarray) -> Faces:
 
 def confirmed(model: Model, image: np.ndarray, box: Float[np.ndarray, "n 4"], score: np.ndarray) -> Faces:
     """The detector's proposals that the pose net agrees with, best first."""
-    faces = detect.confirm(model, unpack(measure_boxes(model, [image] * len(box), box)), score)
+    rows = measure_boxes(model, [image] * len(box), box)
+    faces = unpack(rows)
+    if len(again := np.flatnonzero(second_look.is_wanted(model, faces, box, score))):
+        second = unpack(measure_boxes(model, [image] * len(again), faces.box[again]))
+        rows[again] = pack(second_look.merged(unpack(rows[again]), second))
+        faces = unpack(rows)
+    faces = detect.confirm(model, faces, score)
     return faces if faces.valid.all() else faces[faces.valid]
 
 

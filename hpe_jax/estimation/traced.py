@@ -5,8 +5,8 @@ import jax.numpy as jnp
 from jaxtyping import Float
 
 from hpe_jax.arrays import Array
-from hpe_jax.estimation import detect, pose
-from hpe_jax.estimation.faces import PADDING_ROW, pack, unpack
+from hpe_jax.estimation import detect, pose, second_look
+from hpe_jax.estimation.faces import PADDING_ROW, Faces, pack, unpack
 from hpe_jax.geometry import pyramid, warp
 from hpe_jax.models.store import Model
 
@@ -18,11 +18,20 @@ def find_faces(model: Model, max_faces: int, image: Array) -> Float[Array, "max_
     box, score = detect.propose_traced(model, jax.lax.stop_gradient(image), 2 * max_faces + _SPARE_PROPOSALS)
     levels = _pyramid(model, image)
 
-    def measure_if_any(proposal: tuple[Array, Array]) -> Array:
-        box, score = proposal
-        return jax.lax.cond(score > 0, lambda: _measure(model, levels, box[None])[0], lambda: PADDING_ROW)
+    def measure_where(wanted: Array, box: Array) -> Faces:
+        def one(slot: tuple[Array, Array]) -> Array:
+            return jax.lax.cond(
+                slot[0], lambda: _measure(model, levels, slot[1][None])[0], lambda: PADDING_ROW
+            )
 
-    faces = detect.confirm(model, unpack(jax.lax.map(measure_if_any, (box, score))), score)
+        return unpack(jax.lax.map(one, (wanted, box)))
+
+    faces = measure_where(score > 0, box)
+    if model.spec.landmarks:
+        again = second_look.is_wanted(model, faces, box, score)
+        merged = second_look.merged(faces, measure_where(again, faces.box))
+        faces = unpack(jnp.where(again[:, None], pack(merged), pack(faces)))
+    faces = detect.confirm(model, faces, score)
     faces = faces[jnp.argsort(~faces.valid, stable=True)[:max_faces]]
     return jnp.where(faces.valid[:, None], pack(faces), PADDING_ROW)
 
@@ -33,7 +42,7 @@ def measure_boxes(model: Model, image: Array, box: Float[Array, "n 4"]) -> Float
 
 
 def _pyramid(model: Model, image: Array) -> list[Array]:
-    return pyramid.levels(pyramid.reduce(image, 0, model.spec.colour), warp.LEVELS)
+    return pyramid.window_levels(image, warp.LEVELS, model.spec.colour)
 
 
 def _measure(model: Model, levels: list[Array], box: Array) -> Array:

@@ -23,9 +23,16 @@ def from_centre(middle: Float[Array, "... 2"], size: Float[Array, "... #2"]) -> 
     return namespace(middle, size).concatenate([middle - size / 2, middle + size / 2], -1)
 
 
+def square(box: Float[Array, "... 4"]) -> Float[Array, "... 4"]:
+    return from_centre(centre(box), side(box)[..., None])
+
+
 def around(points: Float[Array, "... n d"]) -> Float[Array, "... 4"]:
     """The tight box round the points' x and y."""
-    return namespace(points).concatenate([points[..., :2].min(-2), points[..., :2].max(-2)], -1)
+    xp, flat = namespace(points), points[..., :2]
+    # By index: the gradient of `min` is 0/0 when XLA recomputes the points with other rounding.
+    extremes = xp.take_along_axis(flat, xp.stack([flat.argmin(-2), flat.argmax(-2)], -2), -2)
+    return extremes.reshape(*points.shape[:-2], 4)
 
 
 def iou(a: Float[Array, "... 4"], b: Float[Array, "... 4"]) -> Float[Array, "..."]:

@@ -48,10 +48,11 @@ def refine(
     tolerance_deg: float = 0.05,
 ) -> Refinement:
     """Refines each face on its own, until a step turns it by less than the tolerance."""
-    one = functools.partial(_refine, jax.tree.map(jnp.asarray, mean_face), max_steps, tolerance_deg)
+    observed, start, mean_face = jax.tree.map(lambda x: jnp.asarray(x, float), (observed, start, mean_face))
+    one = functools.partial(_refine, mean_face, max_steps, tolerance_deg)
     for _ in observed.shape[:-2]:
         one = jax.vmap(one)
-    return one(jnp.asarray(observed), jnp.asarray(start))
+    return one(observed, start)
 
 
 def _refine(face: MeanFace, max_steps: int, tolerance: float, observed: Array, start: Array) -> Refinement:

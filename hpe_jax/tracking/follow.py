@@ -92,6 +92,6 @@ def _follow(model: Model, smooth: bool, windows: Array, inputs: Array) -> Array:
     faces = faces.with_rotation(jnp.where(jnp.isnan(given["rotation"]), faces.rotation, given["rotation"]))
     state = jax.vmap(kalman.update)(state, dt, faces.box, faces.rotation, faces.error_deg)
     shown = reposed(faces, state.place, state.rotation) if smooth else faces
-    overlap = boxes.iou(kalman.box_of(kalman.place_of(faces.box)), given["box"])
+    overlap = boxes.iou(boxes.square(faces.box), given["box"])
     outputs = {"box": faces.box, "score": faces.score, "overlap": overlap}
     return _OUTPUT.pack(outputs | {"faces": pack(shown), "filter": FILTER.pack(state._asdict())})

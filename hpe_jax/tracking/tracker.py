@@ -118,7 +118,7 @@ def _follow(settings: Settings, scene: _Scene, tracks: Sequence[Track]) -> list[
     look_for = functools.partial(follow.follow, settings.model, settings.smooth, scene.frame)
     sightings = look_for(expected)
     if again := [i for i, seen in enumerate(sightings) if seen.overlap < _OFF_CENTRE and seen.score > 0.05]:
-        recentred = [(*expected[i][:2], kalman.box_of(kalman.place_of(sightings[i].box))) for i in again]
+        recentred = [(*expected[i][:2], boxes.square(sightings[i].box)) for i in again]
         for index, seen in zip(again, look_for(recentred), strict=True):
             sightings[index] = seen
 
