@@ -7,7 +7,7 @@ if [ ! "$stamp" -nt "$root/setup.cfg" ]; then
   [ -x "$venv/bin/pip" ] || "${PYTHON:-python3}" -m venv "$venv"
   echo "Installing into $venv ..." >&2
   "$venv/bin/pip" install --quiet uv
-  (cd "$root" && "$venv/bin/uv" pip install --quiet --python "$venv/bin/python" --editable "$1")
+  (cd "$root" && "$venv/bin/uv" pip install --quiet --compile-bytecode --python "$venv/bin/python" --editable "$1")
   touch "$stamp"
 fi
 export PATH="$venv/bin:$PATH"

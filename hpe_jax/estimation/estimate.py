@@ -75,10 +75,13 @@ def _find(model: Model, images: np.ndarray, max_faces: int | None) -> Faces:
 
 
 def _measure(model: Model, images: np.ndarray, boxes: np.ndarray, usable: np.ndarray) -> np.ndarray:
-    rows = np.full((*usable.shape, len(PADDING_ROW)), PADDING_ROW)
     owners = [images[index[:-1]] for index in zip(*usable.nonzero(), strict=True)]
     with jax.core.eval_context():
-        rows[usable] = host.measure_boxes(model, owners, boxes[usable])
+        measured = host.measure_boxes(model, owners, boxes[usable])
+    if len(measured) == usable.size:
+        return measured.reshape(*usable.shape, len(PADDING_ROW))
+    rows = np.tile(PADDING_ROW, (*usable.shape, 1))
+    rows[usable] = measured
     return rows
 
 

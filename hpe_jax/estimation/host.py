@@ -16,7 +16,7 @@ from hpe_jax.geometry import pyramid, warp
 from hpe_jax.models.spec import PoseSpec
 from hpe_jax.models.store import Model
 
-_CHUNK = 16
+_BATCHES = (1, 2, 4, 16)  # each compiles when it is first needed
 Net = Callable[..., Array]  # from windows, then an array for each further input, to one row for each face
 
 
@@ -30,8 +30,9 @@ def confirmed(model: Model, image: np.ndarray, box: Float[np.ndarray, "n 4"], sc
     rows = measure_boxes(model, [image] * len(box), box)
     faces = unpack(rows)
     if len(again := np.flatnonzero(second_look.is_wanted(model, faces, box, score))):
-        second = unpack(measure_boxes(model, [image] * len(again), faces.box[again]))
-        rows[again] = pack(second_look.merged(unpack(rows[again]), second))
+        seconds = measure_boxes(model, [image] * len(again), faces.box[again])
+        for index, second in zip(again, seconds, strict=True):
+            rows[index] = second_look.merged(rows[index], second)
         faces = unpack(rows)
     faces = detect.confirm(model, faces, score)
     return faces if faces.valid.all() else faces[faces.valid]
@@ -49,27 +50,32 @@ def measure_boxes(
 def run_on_windows(
     net: Net, spec: PoseSpec, images: Sequence[np.ndarray], box: Float[np.ndarray, "n 4"], *inputs: np.ndarray
 ) -> np.ndarray:
-    """Runs a compiled net on the window round each box, in batches of 1, 4 or 16."""
+    """Runs a compiled net on the window round each box, in batches of a few fixed sizes."""
+
+    placement = warp.place_window(box, spec.crop_size)
+    rims = warp.unused_rim(box, placement, spec.crop_size).tolist()
 
     def run(chunk: slice) -> np.ndarray:
         count = chunk.stop - chunk.start
-        size = 1 if count == 1 else 4 if count <= 4 else _CHUNK
+        size = next(size for size in _BATCHES if size >= count)
         windows = np.zeros((size, *spec.window_shape), np.float32)
-        for image, corners, window in zip(images[chunk], box[chunk], windows, strict=False):
-            placement = warp.place_window(corners, spec.crop_size)
-            pyramid.cut_window(image, placement, window, warp.unused_rim(corners, placement, spec.crop_size))
+        for i, window in zip(range(chunk.start, chunk.stop), windows, strict=False):
+            pyramid.cut_window(
+                images[i], pyramid.Placement(placement.level[i], placement.origin[i]), window, rims[i]
+            )
         rows = chunk if count == size else np.minimum(np.arange(size) + chunk.start, chunk.stop - 1)
-        return np.asarray(net(windows, *(values[rows] for values in inputs)))[:count]
+        return np.array(net(windows, *(values[rows] for values in inputs)))[:count]
 
-    chunks = _chunks(len(box))
-    return np.concatenate(list((_pool(os.getpid()).map if len(box) > _CHUNK else map)(run, chunks)))
+    if len(box) <= _BATCHES[-2]:
+        return run(slice(0, len(box)))
+    return np.concatenate(list(_pool(os.getpid()).map(run, _chunks(len(box)))))
 
 
 def _chunks(count: int) -> list[slice]:
     """Splits a count so that little of any batch is padding."""
     chunks, start = [], 0
     while left := count - start:
-        size = min(left, _CHUNK if left > 12 else 4 if left > 2 else 1)
+        size = min(left, _BATCHES[-1] if left > 12 else _BATCHES[-2])
         chunks.append(slice(start, start := start + size))
     return chunks
 

@@ -25,10 +25,12 @@ class Packing:
         return namespace(*parts).concatenate(parts, -1, dtype=np.float32)
 
     def unpack(self, rows: Array) -> dict[str, Array]:
-        leading = rows.shape[:-1]
-        return {
-            name: rows[..., at].reshape(leading + self._shapes[name]) for name, at in self._columns.items()
-        }
+        fields, leading = {}, rows.shape[:-1]
+        for name, shape in self._shapes.items():
+            at = self._columns[name]
+            field = rows[..., at if shape else at.start]
+            fields[name] = field.reshape(leading + shape) if len(shape) > 1 else field
+        return fields
 
     def row(self, **values: Array) -> np.ndarray:
         """One row of zeros, but for the given fields."""

@@ -2,11 +2,12 @@
 
 import dataclasses
 
+import jax
 from jaxtyping import Bool, Float
 
-from hpe_jax.arrays import Array, namespace
+from hpe_jax.arrays import Array
 from hpe_jax.estimation import detect
-from hpe_jax.estimation.faces import Faces
+from hpe_jax.estimation.faces import Faces, pack, unpack
 from hpe_jax.geometry import boxes, rotations
 from hpe_jax.models.store import Model
 
@@ -22,10 +23,13 @@ def is_wanted(
     return off & (detect.joint_score(model, faces, score) >= detect.MIN_SCORE)
 
 
-def merged(first: Faces, second: Faces) -> Faces:
-    """The mean of the two poses, which errs less than either. If they disagree wildly, the first stands."""
-    agree = rotations.geodesic_angle(first.rotation, second.rotation) < _AGREEMENT_DEG
-    share = namespace(agree).where(agree, 0.5, 0.0).astype(first.score.dtype)[:, None]
+@jax.jit
+def merged(
+    first_row: Float[Array, "... row"], second_row: Float[Array, "... row"]
+) -> Float[Array, "... row"]:
+    """The mean of two packed `Faces`, which errs less than either. If they disagree, the first stands."""
+    first, second = unpack(first_row), unpack(second_row)
+    share = 0.5 * (rotations.geodesic_angle(first.rotation, second.rotation) < _AGREEMENT_DEG)[..., None]
     points = first.landmarks + share[..., None] * (second.landmarks - first.landmarks)
     faces = dataclasses.replace(first, landmarks=points, box=boxes.around(points))
-    return faces.with_rotation(rotations.interpolate(first.rotation, second.rotation, share))
+    return pack(faces.with_rotation(rotations.interpolate(first.rotation, second.rotation, share)))

@@ -29,8 +29,8 @@ def find_faces(model: Model, max_faces: int, image: Array) -> Float[Array, "max_
     faces = measure_where(score > 0, box)
     if model.spec.landmarks:
         again = second_look.is_wanted(model, faces, box, score)
-        merged = second_look.merged(faces, measure_where(again, faces.box))
-        faces = unpack(jnp.where(again[:, None], pack(merged), pack(faces)))
+        merged = second_look.merged(pack(faces), pack(measure_where(again, faces.box)))
+        faces = unpack(jnp.where(again[:, None], merged, pack(faces)))
     faces = detect.confirm(model, faces, score)
     faces = faces[jnp.argsort(~faces.valid, stable=True)[:max_faces]]
     return jnp.where(faces.valid[:, None], pack(faces), PADDING_ROW)

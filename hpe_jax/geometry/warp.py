@@ -8,7 +8,7 @@ import math
 
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Float, Int
 
 from hpe_jax.arrays import Array, namespace, small_matmul
 from hpe_jax.geometry import boxes, rotations
@@ -18,6 +18,7 @@ CROP_MARGIN = 1.25  # a crop's side over the longer side of the face's box
 WINDOW_MARGIN = 2  # a window's side over the crop's, in pixels
 LEVELS = 10  # enough for a face of 40,000 pixels
 _MAX_STRIDE = 1.7  # window pixels between crop pixels; past this the next level is used
+_LEVEL_LIMITS = (_MAX_STRIDE / CROP_MARGIN * 2.0 ** np.arange(LEVELS - 1)).astype(np.float32)
 
 
 def warp(image: Float[Array, "... h w c"], view: Float[Array, "... 2 3"], size: int, patch: int = 1) -> Array:
@@ -58,8 +59,7 @@ def _tent(distance: Array) -> Array:
 def place_window(box: Float[Array, "... 4"], crop_size: int) -> Placement:
     """The window from which a box's crop can be warped, at any turn, without aliasing."""
     xp = namespace(box)
-    limits = (_MAX_STRIDE * crop_size / CROP_MARGIN * 2.0 ** np.arange(LEVELS - 1)).astype(np.float32)
-    level = (boxes.side(box)[..., None] > limits).sum(-1, dtype=np.int32)
+    level = (boxes.side(box)[..., None] > crop_size * _LEVEL_LIMITS).sum(-1, dtype=np.int32)
     middle = xp.floor(boxes.centre(box) / (1 << level)[..., None].astype(np.float32)).astype(np.int32)
     return Placement(level, middle - WINDOW_MARGIN * crop_size // 2)
 
@@ -107,7 +107,9 @@ def scale_of(view: Float[Array, "... 2 3"]) -> Float[Array, "..."]:
     return namespace(view).hypot(view[..., 0, 0], view[..., 1, 0])
 
 
-def unused_rim(box: Float[np.ndarray, "4"], placement: Placement, crop_size: int) -> int:
+def unused_rim(
+    box: Float[np.ndarray, "... 4"], placement: Placement, crop_size: int
+) -> Int[np.ndarray, "..."]:
     """The pixels round the edge of a box's window that its crop cannot reach at any turn."""
-    reach = float(boxes.side(box)) * CROP_MARGIN / math.sqrt(2) / 2 ** int(placement.level)
-    return max(0, (WINDOW_MARGIN * crop_size // 2 - math.ceil(reach) - 4) & ~1)
+    reach = boxes.side(box) * (CROP_MARGIN / math.sqrt(2)) / placement.pixel_size
+    return np.maximum(WINDOW_MARGIN * crop_size // 2 - 3 - reach, 0).astype(int)
