@@ -38,18 +38,22 @@ class Frame(NamedTuple):
         return self._convert("rgb24", size or self.size, "FAST_BILINEAR" if size else "BILINEAR")
 
     def luma(self) -> np.ndarray:
-        """The brightness, (H, W, 1). For most video it is a copy of one plane, far cheaper than RGB."""
-        return self._convert("gray", self.size, "BILINEAR")[..., None]
+        """The brightness, (H, W, 1), in the range that it is coded in: for most video, one plane as it is."""
+        return self._convert("gray", self.size, "BILINEAR", src_color_range="JPEG", dst_color_range="JPEG")[
+            ..., None
+        ]
 
     @property
     def _quarter_turns(self) -> int:
         return round(self.picture.rotation / 90)
 
-    def _convert(self, pixel_format: str, size: tuple[int, int], interpolation: str) -> np.ndarray:
+    def _convert(
+        self, pixel_format: str, size: tuple[int, int], interpolation: str, **ranges: Any
+    ) -> np.ndarray:
         width, height = size[::-1] if self._quarter_turns % 2 else size
         converter = self.video.converters.setdefault((pixel_format, interpolation), VideoReformatter())
         picture = converter.reformat(
-            self.picture, width, height, pixel_format, interpolation=interpolation, threads=1
+            self.picture, width, height, pixel_format, interpolation=interpolation, threads=1, **ranges
         )
         return np.rot90(picture.to_ndarray(), self._quarter_turns)
 

@@ -44,11 +44,10 @@ def smoothed(
     tuning: kalman.Tuning = kalman.TUNING,
 ) -> tuple[Array, Array]:
     """The first `count` measurements' places and rotations, in the light of those before and after."""
-    series, reverse = (time_s, box, rotation, error_deg), jnp.maximum(count - 1 - jnp.arange(len(time_s)), 0)
-    forward = filtered(*series, tuning)
-    backward = jax.tree.map(
-        lambda x: x[reverse], filtered(*jax.tree.map(lambda x: x[reverse], series), tuning)
-    )
+    back = jnp.maximum(count - 1 - jnp.arange(len(time_s)), 0)
+    forward = filtered(time_s, box, rotation, error_deg, tuning)
+    backward = filtered(time_s[back], box[back], rotation[back], error_deg[back], tuning)
+    backward = jax.tree.map(lambda field: field[back], backward)
     share = forward.covariance[..., :1] / (forward.covariance[..., :1] + backward.covariance[..., :1])
     place = forward.place + share[:, 0] * (backward.place - forward.place)
     return place, rotations.interpolate(forward.rotation, backward.rotation, share[:, 1])
