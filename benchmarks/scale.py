@@ -79,12 +79,19 @@ def swaying(count: int, faces: int, size: tuple[int, int], face_size: int) -> li
 
 
 def faces(_folder: Path) -> None:
-    ms = {}
-    for count in (1, 4):
-        frames = swaying(100, count, (640, 480), 80) * 3
-        passes = [milliseconds(Tracker().update, frames, np.arange(300) / 30).mean() for _ in range(4)]
-        ms[count] = float(np.median(passes[1:]))
-    report("tracking four faces", one_ms=ms[1], four_ms=ms[4], ratio=ms[4] / ms[1])
+    def mean_ms(frames: list[np.ndarray], motion_regions: bool = True) -> float:
+        trackers, times = (
+            (Tracker(motion_regions=motion_regions) for _ in range(4)),
+            np.arange(len(frames)) / 30,
+        )
+        return float(
+            np.median([milliseconds(tracker.update, frames, times).mean() for tracker in trackers][1:])
+        )
+
+    one, four = (mean_ms(swaying(100, count, (640, 480), 80) * 3) for count in (1, 4))
+    report("tracking four faces", one_ms=one, four_ms=four, ratio=four / one)
+    frames = swaying(60, 1, (1920, 1080), 220) * 3
+    report("tracking 1080p", with_regions_ms=mean_ms(frames), without_ms=mean_ms(frames, False))
 
 
 def write_video(path: Path, frames: list[np.ndarray], count: int, **options: str) -> None:

@@ -2,7 +2,8 @@
 
     python -m hpe_jax.main --config=configs/biwi.py --data=PATH
 
-It needs a GPU. The paper reports an MAE of 1.40° over three splits by frame, which is the easier task;
+It needs a GPU: on a CPU, two steps take minutes and 14 GB of memory.
+The paper reports an MAE of 1.40° over three splits by frame, which is the easier task;
 we have not run it at this scale. For another split, name it: configs/biwi.py:frame0.
 """
 

@@ -1,4 +1,10 @@
-"""The shipped pose model."""
+"""The shipped pose model.
+
+    python -m hpe_jax.main --config=configs/default.py --data=PATH
+
+PATH holds `faces/`, `scenes/` and the head mesh. It takes about 80 minutes on one CPU core;
+docs/model-card.md has the scores. To ship it, copy the workdir's weights to hpe_jax/models/weights.
+"""
 
 from ml_collections import ConfigDict
 

@@ -1,4 +1,10 @@
-"""The shipped face detector."""
+"""The shipped face detector.
+
+    python -m hpe_jax.main --config=configs/detector.py --data=PATH
+
+PATH holds `faces/`, `scenes/` and the head mesh. It takes about 45 minutes on one CPU core;
+docs/model-card.md has the scores.
+"""
 
 from ml_collections import ConfigDict
 

@@ -19,7 +19,7 @@ from hpe_jax.models.detector import Detector
 from hpe_jax.models.store import Model, Weights
 
 MIN_SCORE = 0.5
-_MIN_ALONE = 0.65  # the score that the detector needs where no pose net confirms it
+_MIN_ALONE = 0.7  # the score that the detector needs where no pose net confirms it
 _HAND_OVER_SIZE = 20
 _BLOCK = 256
 
