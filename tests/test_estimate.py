@@ -112,9 +112,10 @@ def test_the_gradient_matches_finite_differences(photo):
 
 
 def test_floats_run_to_255_and_are_never_rescaled(photo):
+    photo = cv2.resize(photo, (1100, 1100))  # a large face, which is read from a coarse level
     expected = angles(estimate(photo))
     for dtype in (np.float16, np.float32, np.float64):
-        np.testing.assert_allclose(angles(estimate(photo.astype(dtype))), expected, atol=0.01)
+        np.testing.assert_allclose(angles(estimate(photo.astype(dtype))), expected, atol=1e-4)
     assert len(estimate(photo / 255)) == 0
 
 

@@ -69,7 +69,7 @@ def test_a_crop_lands_on_its_box_at_every_level(size, turn):
 @pytest.mark.parametrize("colour", [False, True])
 def test_opencv_and_xla_cut_the_same_windows(colour):
     image = RNG.integers(0, 256, (301, 407, 3), np.uint8)
-    levels = jax.jit(lambda x: pyramid.window_levels(x, warp.LEVELS, colour))(image)
+    levels = jax.jit(lambda x: pyramid.levels(pyramid.reduce(x, 0, colour), warp.LEVELS))(image)
     gather = jax.jit(lambda placement: pyramid.gather_window(levels, placement, 32))
     for box in [
         [10, 10, 25, 30],

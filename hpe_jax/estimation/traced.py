@@ -42,7 +42,7 @@ def measure_boxes(model: Model, image: Array, box: Float[Array, "n 4"]) -> Float
 
 
 def _pyramid(model: Model, image: Array) -> list[Array]:
-    return pyramid.window_levels(image, warp.LEVELS, model.spec.colour)
+    return pyramid.levels(pyramid.reduce(image, 0, model.spec.colour), warp.LEVELS)
 
 
 def _measure(model: Model, levels: list[Array], box: Array) -> Array:

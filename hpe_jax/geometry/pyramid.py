@@ -5,7 +5,8 @@ the size of the net's input keeps large faces from aliasing. Windows also give t
 input shape, whatever the size of the photo.
 
 NumPy images go through OpenCV and are read only where needed; traced images go through XLA. Both do
-the same float32 sums. Beyond its edge an image is black.
+the same float32 sums, so bytes and floats give the same angles: rounding to grey bytes would be faster,
+but moves a profile's angles by tenths of a degree. Beyond its edge an image is black.
 """
 
 from typing import NamedTuple
@@ -19,8 +20,6 @@ from jaxtyping import Float, Int, Shaped
 from hpe_jax.arrays import Array, namespace
 
 _LUMA = (0.299, 0.587, 0.114)  # ITU-R BT.601, as in OpenCV's COLOR_RGB2GRAY
-_BYTE_LUMA = (9798, 19235, 3735)  # its weights for bytes, in 15 bits
-_COARSE_LEVEL = 2
 _STRIP_VALUES = 200_000  # converted at a time, so that the float copy stays in the CPU's cache
 
 
@@ -90,15 +89,8 @@ def cut_window(
     left, top = max(x + rim, 0), max(y + rim, 0)
     region = image[top << level : max(y + far, 0) << level, left << level : max(x + far, 0) << level]
     if region.size:
-        colour = out.shape[-1] == 3
-        patch = reduce(_coarse(region, colour) if level >= _COARSE_LEVEL else region, level, colour)
+        patch = reduce(region, level, colour=out.shape[-1] == 3)
         out[top - y : top - y + patch.shape[0], left - x : left - x + patch.shape[1]] = patch
-
-
-def window_levels(image: Shaped[Array, "h w c"], count: int, colour: bool) -> list[Array]:
-    """The pyramid for `gather_window`, with the values that `cut_window` gives."""
-    coarse = reduce(_coarse(image, colour), _COARSE_LEVEL, colour)
-    return levels(reduce(image, 0, colour), _COARSE_LEVEL) + levels(coarse, count - _COARSE_LEVEL)
 
 
 def gather_window(pyramid: list[Array], placement: Placement, size: int) -> Float[Array, "s s k"]:
@@ -111,15 +103,7 @@ def gather_window(pyramid: list[Array], placement: Placement, size: int) -> Floa
     return jax.lax.switch(placement.level, [lambda image=image: gather(image) for image in pyramid])
 
 
-def _coarse(image: Array, colour: bool) -> Array:
-    """Bytes turn grey as bytes: twice as fast, and averaging 16 pixels or more hides the rounding."""
-    return _grey(image) if image.dtype == np.uint8 and image.shape[-1] == 3 and not colour else image
-
-
 def _grey(image: Array) -> Array:
     if namespace(image) is np:
         return cv2.cvtColor(image, cv2.COLOR_RGB2GRAY)[..., None]
-    if image.dtype == np.uint8:
-        total = sum(weight * image[..., c, None].astype(jnp.int32) for c, weight in enumerate(_BYTE_LUMA))
-        return (total + (1 << 14)) >> 15
     return sum(weight * image[..., c, None] for c, weight in enumerate(_LUMA))
