@@ -21,20 +21,14 @@ class Result(NamedTuple):
     faces: Faces
 
 
-class Table:
-    """A row for each face and frame."""
+class _Table:
+    """What CSV and JSON Lines share: a row for each face and frame."""
 
     def __init__(self, file: TextIO, position: bool, landmarks: bool) -> None:
         self._file, self._position, self._landmarks = file, position, landmarks
         self._columns = ["source", "frame", "time_s", "face_id", "score", "x0", "y0", "x1", "y1"]
-        self._columns += ["pitch_deg", "yaw_deg", "roll_deg", "error_deg"] + [
-            "x_mm",
-            "y_mm",
-            "z_mm",
-        ] * position
-
-    def write(self, result: Result) -> None:
-        raise NotImplementedError
+        self._columns += ["pitch_deg", "yaw_deg", "roll_deg", "error_deg"]
+        self._columns += ["x_mm", "y_mm", "z_mm"] * position
 
     def _rows(self, result: Result) -> Iterator[tuple[list[Any], np.ndarray]]:
         """Each face's values for `_columns`, with None for NaN, and its landmarks."""
@@ -46,7 +40,7 @@ class Table:
             yield [result.source, result.frame, round(result.time_s, 6), face_id, *numbers], points
 
 
-class CsvTable(Table):
+class CsvTable(_Table):
     def __init__(self, file: TextIO, position: bool, landmarks: bool) -> None:
         super().__init__(file, position, landmarks)
         self._writer = csv.writer(file, lineterminator="\n")
@@ -61,7 +55,7 @@ class CsvTable(Table):
         self._file.flush()
 
 
-class JsonLinesTable(Table):
+class JsonLinesTable(_Table):
     def write(self, result: Result) -> None:
         for row, points in self._rows(result):
             record = dict(zip(self._columns, row, strict=True))
