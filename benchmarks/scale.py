@@ -119,7 +119,9 @@ def hd(folder: Path) -> None:
                     frame.to_ndarray(format=pixels)
 
     alone, as_rgb = (milliseconds(decode, [pixels] * 3).min() for pixels in (None, "rgb24"))
-    whole = milliseconds(command.run, [[str(path)]] * 4, [Options(output=str(folder / "out.csv"))] * 4).min()
+    whole = milliseconds(
+        command.run, [[str(path)]] * 4, [Options(output=str(folder / "out.csv"), overwrite=True)] * 4
+    ).min()
     rates = {
         name: 1e3 * count / ms for name, ms in (("decode", alone), ("decode_rgb", as_rgb), ("to_csv", whole))
     }

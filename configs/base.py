@@ -13,6 +13,7 @@ def get_config() -> ConfigDict:
     config.seed = 0
     config.model = ConfigDict(dataclasses.asdict(PoseSpec(confidence=False)))  # see PoseSpec
     config.imagenet = False  # start ResNet backbones from ImageNet weights
+    config.start_from = ""  # a model whose weights to start from, wherever their names and shapes fit
     config.dtype = "float32"  # or "bfloat16"; weights and losses stay in float32
 
     config.batch_size = 128  # over all devices and hosts
@@ -37,12 +38,17 @@ def get_config() -> ConfigDict:
 
     config.augment = augment = ConfigDict()
     augment.turn_deg = 14.0  # deviation of the in-plane turns
-    augment.any_turn = 0.06  # the share of turns that may be of any size
+    augment.any_turn = 0.06  # the share of turns that are drawn evenly instead
+    augment.max_turn_deg = 180.0  # the largest of those
     augment.shift = 0.03  # deviation, as a share of the box
     augment.zoom = 0.055  # deviation of the scale's logarithm
-    augment.blur = 0.018  # the largest deviation, as a share of the window
+    augment.loose_boxes = 0.0  # the share of boxes that are as far off as other detectors' instead
+    augment.nudge = False  # add errors to TSIR's framing
+    augment.blur = 0.018  # the largest deviation, as a share of the head (for the detector, of its crop)
     augment.lighting = True  # changes of light and contrast, and sensor noise
-    augment.occlusion = 0.3  # chance
+    augment.occlusion = 0.3  # the chance of a blob over the face
+    augment.worn = 0.0  # of a face mask or sunglasses
+    augment.cut_off = 0.0  # of a photo's edge close by
 
     config.optimizer = optimizer = ConfigDict()
     optimizer.name = "muon"  # or "adam"
@@ -60,6 +66,7 @@ def get_config() -> ConfigDict:
     loss.coarse_agpl = 0.02
     loss.fine_agpl = 2e-4
     loss.turn = 1e-3
+    loss.framing = 0.1
     loss.face = 8.0
     loss.expected_error = 0.3
     loss.score = 1.0  # the detector's

@@ -16,7 +16,8 @@ def get_config() -> ConfigDict:
     config.task = "detector"
     config.data.tilted = 0.25
     config.data.test = ("scenes_parquet:validation",)
-    config.augment.update(turn_deg=10.0, any_turn=0.1, blur=0.011, occlusion=0.1)
+    config.augment.update(turn_deg=10.0, any_turn=0.35, max_turn_deg=125.0, blur=0.011, occlusion=0.1)
     config.batch_size = 64
-    config.max_steps = 34_000
+    config.optimizer.learning_rate = 5e-3
+    config.max_steps = 30_000
     return config

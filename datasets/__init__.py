@@ -6,6 +6,7 @@ from typing import Any
 from hpe_datasets.aflw2000 import Aflw2000
 from hpe_datasets.base import Builder, MissingDataError
 from hpe_datasets.biwi import Biwi
+from hpe_datasets.faces_csv import FacesCsv
 from hpe_datasets.faces_parquet import FacesParquet
 from hpe_datasets.scenes_parquet import ScenesParquet
 from hpe_datasets.synthetic_heads import SyntheticHeads
@@ -16,7 +17,16 @@ __all__ = ["MissingDataError", "load"]
 
 _BUILDERS: dict[str, type[Builder]] = {
     builder.name: builder
-    for builder in (Aflw2000, Biwi, FacesParquet, ScenesParquet, SyntheticHeads, The300w, The300wLpPose)
+    for builder in (
+        Aflw2000,
+        Biwi,
+        FacesCsv,
+        FacesParquet,
+        ScenesParquet,
+        SyntheticHeads,
+        The300w,
+        The300wLpPose,
+    )
 }
 
 

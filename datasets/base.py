@@ -16,10 +16,9 @@ import numpy as np
 import tensorflow_datasets as tfds
 from filelock import FileLock
 from PIL import ExifTags, Image
-from scipy.io.matlab import MatReadError
 from tqdm import tqdm
 
-from hpe_datasets.archives import Files, open_files, walk
+from hpe_datasets.archives import Files, open_files, visible, walk
 from hpe_jax.geometry import boxes
 from hpe_jax.media.photos import read_photo
 
@@ -51,12 +50,18 @@ class Builder(tfds.core.dataset_builder.ShardBasedBuilder, skip_registration=Tru
                 raise self.missing(f"{source} does not exist")
             self._source = self._locate(Path(source).expanduser()) or Path(source).expanduser()
             root = Path(kwargs.get("data_dir") or tfds.core.constants.get_default_data_dir())
-            kwargs["data_dir"] = root.expanduser() / f"hpe-jax-{_fingerprint(self._source)}"
+            kwargs["data_dir"] = (
+                root.expanduser() / f"hpe-jax-{_fingerprint(self._source, self._watched(self._source))}"
+            )
         super().__init__(**{**kwargs, "file_format": "array_record"})
 
     @abc.abstractmethod
     def _splits(self, source: Path) -> Splits:
         """For each split that the source has, a function that streams its examples."""
+
+    def _watched(self, source: Path) -> Iterable[Path]:
+        """The files whose change calls for preparing the data again."""
+        return walk(source) if source.is_dir() else [source]
 
     def _features(self) -> dict[str, Any]:
         """One face an example. Labels that the data set lacks are NaN."""
@@ -113,7 +118,7 @@ class Builder(tfds.core.dataset_builder.ShardBasedBuilder, skip_registration=Tru
             raise self.missing(f"{source} has a split with no examples")
 
     def _locate(self, folder: Path) -> Path | None:
-        return next((path for name in self.USUAL_NAMES for path in sorted(folder.glob(name))), None)
+        return next((path for name in self.USUAL_NAMES for path in visible(folder, name)), None)
 
     def _download(self, dl_manager: Any) -> Path:
         if not self.DOWNLOAD_URL:
@@ -145,7 +150,7 @@ def by_split(
         for item in tqdm(members, "Preparing", disable=None, leave=False):
             try:
                 yield from read(item)
-            except (ValueError, KeyError, IndexError, OSError, MatReadError) as error:
+            except Exception as error:  # SciPy reports a damaged .mat file with errors of many kinds
                 raise ValueError(f"{item} or its labels cannot be read: {error!r}") from error
 
     return {split: functools.partial(stream, members) for split, members in groups.items()}
@@ -182,9 +187,11 @@ def plain_image(name: str, encoded: bytes) -> bytes:
     return png.getvalue()
 
 
-def _fingerprint(source: Path) -> str:
+def _fingerprint(source: Path, files: Iterable[Path]) -> str:
     digest = hashlib.sha256(os.fsencode(source.resolve()))
-    for path in walk(source) if source.is_dir() else [source]:
+    for path in files:
         status = path.stat()
-        digest.update(os.fsencode(f"{path.relative_to(source)} {status.st_size} {status.st_mtime_ns}"))
+        digest.update(
+            os.fsencode(f"{Path(os.path.relpath(path, source))} {status.st_size} {status.st_mtime_ns}")
+        )
     return digest.hexdigest()[:16]

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.parquet as pq
 
 from hpe_datasets.base import Builder, Example, Splits
@@ -17,7 +18,7 @@ class ParquetBuilder(Builder, skip_registration=True):  # type: ignore[call-arg]
 
     COLUMNS: ClassVar[tuple[str, ...]]
     HOW_TO_GET = (
-        "Make a folder of train*.parquet and validation*.parquet files, as docs/datasets.md lays out."
+        "Make a folder of train*.parquet and validation*.parquet files, as docs/training.md lays out."
     )
 
     @abc.abstractmethod
@@ -29,16 +30,22 @@ class ParquetBuilder(Builder, skip_registration=True):  # type: ignore[call-arg]
 
     def _read(self, paths: list[Path]) -> Iterator[Example]:
         for path in paths:
-            with pq.ParquetFile(path, buffer_size=1 << 20, pre_buffer=False) as file:
+            for number, row in enumerate(self._rows(path)):
+                name = "/".join(str(row[key]) for key in ("source", "name") if row.get(key))
+                try:
+                    yield self._example(name or f"{path.stem}/{number}", row)
+                except (ValueError, TypeError) as error:
+                    raise ValueError(f"{path}, row {number}: {error}") from error
+
+    def _rows(self, path: Path) -> Iterator[dict[str, Any]]:
+        try:  # from an open file, as Arrow would take some names for addresses
+            with path.open("rb") as raw, pq.ParquetFile(raw, buffer_size=1 << 20, pre_buffer=False) as file:
                 if absent := [column for column in self.COLUMNS if column not in file.schema_arrow.names]:
-                    raise ValueError(f"{path} lacks the columns {absent}.")
-                rows = (row for batch in file.iter_batches(64) for row in batch.to_pylist())
-                for number, row in enumerate(rows):
-                    name = "/".join(str(row[key]) for key in ("source", "name") if row.get(key))
-                    try:
-                        yield self._example(name or f"{path.stem}/{number}", row)
-                    except (ValueError, TypeError) as error:
-                        raise ValueError(f"{path}, row {number}: {error}") from error
+                    raise ValueError(f"it lacks the columns {absent}")
+                for batch in file.iter_batches(64):
+                    yield from batch.to_pylist()
+        except (pa.ArrowException, OSError, ValueError) as error:
+            raise ValueError(f"{path} cannot be read: {error}.") from error
 
 
 def checked_boxes(values: Any) -> np.ndarray:

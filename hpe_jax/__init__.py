@@ -3,7 +3,7 @@
 from hpe_jax.estimation.estimate import estimate
 from hpe_jax.estimation.faces import Faces
 from hpe_jax.geometry.camera import Camera
-from hpe_jax.models.store import Model, load_model
+from hpe_jax.models.model import Model, load_model
 from hpe_jax.tracking.api import Tracker
 
 __all__ = ["Camera", "Faces", "Model", "Tracker", "estimate", "load_model"]

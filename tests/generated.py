@@ -116,6 +116,14 @@ def write_parquet(folder, **splits):
     return folder
 
 
+def csv_text(names):
+    rows = (
+        f"{name},31.5,35,89.25,91,{','.join(map(str, angles_of(i) + 0.125))}\n"
+        for i, name in enumerate(names)
+    )
+    return "source,x0,y0,x1,y1,pitch_deg,yaw_deg,roll_deg\n" + "".join(rows)
+
+
 def write_all(root):
     write_aflw2000(root / "AFLW2000")
     write_300w_lp(root / "300W_LP")
@@ -124,6 +132,7 @@ def write_all(root):
     write_parquet(root / "faces", train=face_rows(10), validation=face_rows(3))
     photo = {"image": encoded(scene((head(60), 100, 60))), "boxes": [[131, 95, 189, 151]], "ignore": []}
     write_parquet(root / "scenes", train=[photo] * 2, validation=[photo])
+    write(root / "labels.csv", csv_text(f"AFLW2000/image{index:05}.jpg" for index in range(4)))
     vertices = 55 * load_model().mean_face.points
     np.savez(root / "head-mesh.npz", vertices_mm=vertices, landmark_vertices=np.arange(68))
     return root

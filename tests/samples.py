@@ -44,12 +44,23 @@ def drifting(count=20):
     return [scene((head(60), 40 + 2 * i, 50)) for i in range(count)]
 
 
-def write_video(path, frames, times=None, codec="libx264", sound=None, rotation=0, aspect=None, options=None):
+def write_video(
+    path,
+    frames,
+    times=None,
+    codec="libx264",
+    sound=None,
+    rotation=0,
+    aspect=None,
+    options=None,
+    pixels="yuv420p",
+):
     """`times` are in milliseconds; `sound` names an audio codec."""
     times = [40 * i for i in range(len(frames))] if times is None else times
     with av.open(str(path), "w", options=options or {}) as file:
         stream = file.add_stream(codec, 25, {"crf": "14", "bf": "0"} if codec == "libx264" else {})
         stream.height, stream.width = frames[0].shape[:2]
+        stream.pix_fmt = pixels
         stream.time_base = stream.codec_context.time_base = Fraction(1, 1000)
         if rotation:
             stream.set_display_rotation(rotation)

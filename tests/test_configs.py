@@ -16,7 +16,7 @@ def reduced(name, data):
     config = importlib.import_module(f"hpe_configs.{name}").get_config()
     config.model.update(backbone="tiny", tsir_backbone="tiny", crop_size=16)
     config.data.update(path=str(data), validation="", threads=1)
-    config.update(imagenet=False, batch_size=8, max_steps=1)
+    config.update(imagenet=False, start_from="", batch_size=8, max_steps=1)
     return config
 
 

@@ -63,6 +63,36 @@ def test_300w_from_folders_or_from_its_zip_files(own_data, tmp_path):
         assert np.isnan(train[0]["rotation"]).all()
 
 
+@pytest.mark.parametrize(
+    ("name", "folder"),
+    [("aflw2000", "AFLW2000"), ("the300w:all", "300-W"), ("biwi:all", "hpdb"), ("faces_parquet", "faces")],
+)
+def test_litter_and_windows_line_ends_change_nothing(own_data, tmp_path, name, folder):
+    copy = shutil.copytree(own_data / folder, tmp_path / folder)
+    for path in [path for path in copy.rglob("*") if path.is_file()]:
+        if path.suffix in (".txt", ".cal", ".pts"):
+            path.write_bytes(path.read_bytes().replace(b"\n", b"\r\n"))
+        for litter in (f"._{path.name}", ".DS_Store", "Thumbs.db", "._afw.zip", f".Trashes/{path.name}"):
+            generated.write(path.parent / litter, b"\0\5\26\7")
+    (copy / "circle").symlink_to(copy)
+    (copy / "broken").symlink_to("nowhere")
+    for clean, messy in zip(load(name, own_data), load(name, copy), strict=True):
+        np.testing.assert_equal(messy, clean)
+
+
+def test_faces_prepared_by_the_first_release_still_open(own_data, tmp_path):
+    class FirstRelease(hpe_datasets.FacesParquet, skip_registration=True):
+        name, VERSION, SUPPORTED_VERSIONS = "faces_parquet", tfds.core.Version("1.0.0"), []
+        _features = hpe_datasets.Builder._features
+
+        def _example(self, name, row):
+            return {key: value for key, value in super()._example(name, row).items() if key != "sigma_deg"}
+
+    FirstRelease(source=own_data, data_dir=tmp_path).download_and_prepare()
+    builder = hpe_datasets.FacesParquet(source=own_data, data_dir=tmp_path, version="1.0.0")
+    assert names(builder.as_data_source("train")) == names(load("faces_parquet:train", own_data))
+
+
 def test_pts_files_as_windows_saves_them():
     text = generated.pts_text(0)
     windows = text.replace("\n", " \r\n").encode("utf-8-sig")

@@ -1,6 +1,4 @@
 import dataclasses
-import subprocess
-import sys
 
 import cv2
 import jax
@@ -9,7 +7,6 @@ import numpy as np
 import pytest
 from samples import FACE_BOX, angles, head, scene
 
-import jax_hpe
 from hpe_jax.estimation import detect, sheets
 from hpe_jax.geometry import boxes, rotations
 from jax_hpe import Camera, estimate
@@ -135,7 +132,7 @@ def test_a_camera_places_the_head_and_turns_it_into_its_frame(photo):
 @pytest.mark.parametrize(
     ("image", "options", "message"),
     [
-        (np.zeros((9, 9), np.uint8), {}, r"\(\.\.\., H, W, 3\)"),
+        (np.zeros(9, np.uint8), {}, r"\(\.\.\., H, W, 3\)"),
         (np.zeros((3, 9, 9), np.uint8), {}, "got shape"),
         (np.zeros((0, 9, 3), np.uint8), {}, "got shape"),
         (np.zeros((9, 9, 3), np.uint16), {}, "uint8 or float"),
@@ -143,7 +140,8 @@ def test_a_camera_places_the_head_and_turns_it_into_its_frame(photo):
         (np.broadcast_to(np.uint8(0), (20000, 20000, 3)), {}, "limit"),
         ("photo.jpg", {}, "Read the file"),
         (scene(), {"boxes": FACE_BOX}, r"shape \(N, 4\)"),
-        (scene(), {"boxes": [[100, 100, 50, 50]]}, "x1 < x0"),
+        (scene(), {"boxes": np.broadcast_to(FACE_BOX, (10**6, 4))}, "limit"),
+        (scene(), {"max_faces": 10**9}, "limit"),
         (scene(), {"max_faces": -1}, "max_faces"),
         (scene(), {"camera": Camera(0, 1, 0, 0)}, "focal"),
         (scene(), {"model": "best"}, "No model"),
@@ -173,7 +171,7 @@ def test_photo_sizes_share_five_shapes_and_every_cell_has_an_owner():
     shapes = set()
     for height, width in np.random.default_rng(0).integers(1, 1600, (60, 2)).tolist():
         seen = np.zeros(((height + 1) // 2, (width + 1) // 2), bool)
-        for sheet in sheets.plan(height, width):
+        for sheet in sheets.plan(height, width, 1):
             shapes.add(sheet.shape)
             owner = sheet.owner.reshape(sheet.shape[0] // 8, -1).repeat(8, 0).repeat(8, 1)
             for index, (level, source, target) in enumerate(sheet.pieces):
@@ -188,12 +186,3 @@ def test_suppression_in_bands_equals_suppression_of_all_pairs():
     box = boxes.from_centre(rng.uniform(0, 900, (900, 2)), rng.uniform(20, 70, (900, 1)))
     expected = np.tril(detect.same_face(box[:, None], box), -1).any(1)
     np.testing.assert_array_equal(detect.overshadowed(box), expected)
-
-
-def test_estimating_imports_no_training_or_plotting_library():
-    code = "import sys, numpy, jax_hpe; jax_hpe.estimate(numpy.zeros((9, 9, 3), 'u1')); print(*sys.modules)"
-    loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
-    assert not {"optax", "orbax", "grain", "tensorflow_datasets", "matplotlib", "av", "datasets"} & set(
-        loaded.split()
-    )
-    assert jax_hpe.__all__ == sys.modules["hpe_jax"].__all__

@@ -8,10 +8,10 @@ from scipy.special import log_softmax, softmax
 
 from hpe_configs import base
 from hpe_jax import load_model
-from hpe_jax.geometry import boxes, landmarks, rotations, warp
+from hpe_jax.geometry import boxes, framing, landmarks, rotations, warp
 from hpe_jax.models.detector import cell_centres
 from hpe_jax.models.spec import Heads, Outputs
-from hpe_jax.training import augment, losses, tilt
+from hpe_jax.training import augment, losses, occlusion, tilt
 from hpe_jax.training.detector_task import detection_losses
 
 RNG = np.random.default_rng(0)
@@ -33,13 +33,11 @@ def test_every_loss_vanishes_for_exact_branches_and_for_missing_labels():
     rotation = rotations.from_angles(jnp.array([[10.0, 40, 170], [-20, -10, -35], [5, 5, 5]]))
     points, upright = landmarks.rotate(FACE, rotation), rotations.anchor_angle(rotation)
     sin_cos = jnp.stack([jnp.sin(jnp.radians(upright)), jnp.cos(jnp.radians(upright))], -1)
-    turn = upright + 7
-    outputs = Outputs(
-        exact_heads(rotation, points, turn), turn, sin_cos, exact_heads(rotation, points, upright)
-    )
-    sample = augment.Sample(
-        None, None, rotation.at[2].set(jnp.nan), points.at[2].set(jnp.nan), jnp.ones(3, bool)
-    )
+    turn, tsir = upright + 7, jnp.c_[sin_cos, jnp.full((3, 3), 0.1)]
+    heads, anchor = exact_heads(rotation, points, turn), exact_heads(rotation, points, upright)
+    outputs = Outputs(heads, framing.of_turn(turn), tsir, anchor, framing.of_turn(upright))
+    labels = (label.at[2].set(jnp.nan) for label in (rotation, points, jnp.c_[upright, tsir[:, 2:]]))
+    sample = augment.Sample(None, None, next(labels), next(labels), jnp.ones(3, bool), next(labels))
     terms = jax.jit(losses.pose_losses, static_argnums=2)(outputs, sample, "reordered")
     assert set(terms) == {
         "geodesic",
@@ -47,6 +45,7 @@ def test_every_loss_vanishes_for_exact_branches_and_for_missing_labels():
         "cross_entropy",
         "landmarks",
         "turn",
+        "framing",
         "coarse_agpl",
         "fine_agpl",
     }
@@ -70,7 +69,7 @@ def test_bins_ignore_a_target_beyond_99_degrees():
     rotation = rotations.from_angles(jnp.array([[0.0, 0, 150]]))
     heads = Heads(rotation, jnp.zeros((1, 3, 66)), jnp.zeros((1, 3)))
     terms = losses.supervised(
-        heads, augment.Sample(None, None, rotation, None, None), jnp.zeros(1), "reordered"
+        heads, augment.Sample(None, None, rotation, None, None), jnp.zeros((1, 4)), "reordered"
     )
     assert terms["squared_error"][0] < 1e-6 and terms["cross_entropy"][0] == pytest.approx(2 * np.log(66))
 
@@ -82,12 +81,12 @@ def marked_face():
     y, x = np.mgrid[:128, :128]
     window = 10 + 240 * np.exp(-((x - points[36, 0]) ** 2 + (y - points[36, 1]) ** 2) / 8)
     record = {"window": window.astype(np.uint8)[..., None], "box": boxes.around(points), "is_face": True}
-    return record | {"rotation": rotation, "landmarks": points}
+    return record | {"rotation": rotation, "landmarks": points, "sigma_deg": 0.0}
 
 
 def test_augmented_pixels_landmarks_and_rotation_stay_together():
     config = base.get_config().augment
-    config.update(occlusion=0.0, lighting=False, any_turn=0.5)
+    config.update(occlusion=0.0, lighting=False, any_turn=0.5, loose_boxes=0.2)
     samples = jax.jit(jax.vmap(lambda key: augment.augmented(key, marked_face(), config)))(
         jax.random.split(jax.random.key(0), 16)
     )
@@ -102,6 +101,17 @@ def test_augmented_pixels_landmarks_and_rotation_stay_together():
         np.testing.assert_allclose(
             landmarks.centred(points) / landmarks.radius(points), FACE @ rotation.T, atol=1e-3
         )
+
+
+def test_masks_and_sunglasses_land_on_a_turned_face():
+    rotation = generated.matrix([0, 10, 100]).astype(np.float32)
+    points, white = 30 * FACE @ rotation.T + [64, 64, 0], np.full((128, 128, 1), 300.0)
+    keys = jax.random.split(jax.random.key(0), 12)
+    dress = jax.jit(jax.vmap(occlusion.dress, (0, None, None, None, None)))
+    x, y = points[[62, 37, 44], :2].round().astype(int).T  # the lips, and each eye
+    hidden = np.asarray(dress(keys, white, points, rotation, 1.0))[:, y, x, 0] < 299
+    assert set(map(tuple, hidden.tolist())) == {(True, False, False), (False, True, True)}
+    assert (dress(keys, white, points * np.nan, rotation, 1.0) == 300).all()
 
 
 @pytest.mark.parametrize("angle", [-25, 25])

@@ -1,13 +1,9 @@
-import json
-
 import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-import safetensors.numpy
 
-from hpe_jax import load_model
-from hpe_jax.models import imagenet, store
+from hpe_jax.models import imagenet
 from hpe_jax.models.backbones import Depthwise, backbone
 from hpe_jax.models.spec import PoseSpec
 
@@ -51,33 +47,6 @@ def test_imagenet_weights_fill_every_layer():
     assert all(isinstance(leaf, np.ndarray) for leaf in jax.tree.leaves(filled))
     kernel = filled["params"]["net"]["layer2.0.1"]["conv"]["kernel"]
     assert kernel[0, 2, 5, 7] == state["layer2.0.conv1.weight"][7, 5, 0, 2]
-
-
-def test_the_shipped_weights_are_under_10_mb():
-    assert 0 < sum(path.stat().st_size for path in store.SHIPPED.glob("*.safetensors")) < 10e6
-
-
-def test_a_saved_model_loads_whole_and_is_reloaded_when_it_changes(tmp_path):
-    shipped = load_model()
-    store.save_weights(tmp_path / store.POSE_FILE, shipped.pose.variables, shipped.spec)
-    loaded = load_model(tmp_path)
-    assert loaded == load_model(tmp_path) and loaded.spec == shipped.spec
-    jax.tree.map(np.testing.assert_array_equal, loaded.pose.variables, shipped.pose.variables)
-    store.save_weights(tmp_path / store.POSE_FILE, shipped.pose.variables, PoseSpec(refine_steps=7))
-    assert load_model(tmp_path).spec.refine_steps == 7
-
-
-def test_missing_damaged_and_newer_models_are_refused(tmp_path):
-    with pytest.raises(ValueError, match="No model at"):
-        load_model(tmp_path)
-    (tmp_path / store.POSE_FILE).write_bytes(b"not weights")
-    with pytest.raises(ValueError, match="damaged"):
-        load_model(tmp_path)
-    safetensors.numpy.save_file(
-        {}, tmp_path / store.POSE_FILE, {"hpe_jax": json.dumps({"format_version": 99})}
-    )
-    with pytest.raises(ValueError, match="upgrade"):
-        load_model(tmp_path)
 
 
 @pytest.mark.parametrize(

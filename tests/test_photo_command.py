@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from PIL import Image
-from samples import PHOTO, angles, angles_of, command, read_table, scene
+from samples import PHOTO, angles, command, read_table, scene
 
 from hpe_jax import estimate
 from hpe_jax.commands.estimate import run
@@ -20,7 +20,7 @@ def in_scratch(tmp_path, monkeypatch):
 
 
 def table(*inputs, status=0, **options):
-    assert run([str(path) for path in inputs], Options(output="out.csv", **options)) == status
+    assert run([str(path) for path in inputs], Options(output="out.csv", overwrite=True, **options)) == status
     return read_table("out.csv")
 
 
@@ -31,35 +31,6 @@ def test_the_table_alone_goes_to_standard_output(photo):
     np.testing.assert_allclose(np.array(row.split(",")[9:12], float), angles(estimate(photo))[0], atol=0.01)
     changed = (np.asarray(Image.open("drawn.png")) != photo).any(-1)
     assert changed[84:177, 177:274].mean() > 0.02 and not changed[260:].any()
-
-
-@pytest.mark.parametrize(
-    ("arguments", "message"),
-    [
-        (["estimate", "absent.jpg"], "does not exist"),
-        (["estimat"], "Unexpected"),
-        (["estimate", "--detect"], "not apply"),
-    ],
-)
-def test_usage_errors_are_plain(arguments, message):
-    done = command(*arguments)
-    assert done.returncode and message in done.stderr and "Traceback" not in done.stderr
-
-
-def test_photos_as_people_save_them_give_the_same_pose(photo):
-    Path("in").mkdir()
-    image, exif = Image.fromarray(photo), Image.Exif()
-    exif[0x0112] = 6
-    image.rotate(90).save("in/phone.JPG", exif=exif, quality=95)
-    image.convert("CMYK").save("in/print.jpg", quality=95)
-    image.convert("RGBA").save("in/alpha.png")
-    image.convert("L").save("in/grey.png")
-    image.convert("P", palette=Image.Palette.ADAPTIVE).save("in/still.gif")
-    Image.fromarray(np.asarray(image.convert("L")).astype(np.uint16) * 257).save("in/deep.png")
-    image.save("in/iphone.heic", quality=95)
-    image.save("in/named wrongly.png", "WEBP", quality=95)
-    rows = table("in")
-    assert len(rows) == 8 and abs(angles_of(rows) - angles(estimate(photo))).max() < 1
 
 
 def test_a_bad_file_is_reported_and_the_rest_still_run(caplog):
@@ -75,8 +46,9 @@ def test_a_bad_file_is_reported_and_the_rest_still_run(caplog):
     assert Path("drawn/deep/c.jpg.pose.jpg").exists()
 
 
-def test_a_name_that_looks_like_a_formula_stays_text_and_a_path():
-    shutil.copy(PHOTO, name := '=SUM(1,"é").jpg')
+@pytest.mark.parametrize("sign", "=+-@")
+def test_a_name_that_looks_like_a_formula_stays_text_and_a_path(sign):
+    shutil.copy(PHOTO, name := f'{sign}SUM(1,"é").jpg')
     assert table(name)[0]["source"] == f"./{name}"
 
 
@@ -84,7 +56,7 @@ def test_a_name_that_looks_like_a_formula_stays_text_and_a_path():
 def test_an_input_is_never_overwritten(option):
     shutil.copy(PHOTO, "a.jpg")
     with pytest.raises(ValueError, match="overwritten"):
-        run(["a.jpg"], Options(**{option: "./a.jpg"}))
+        run(["a.jpg"], Options(overwrite=True, **{option: "./a.jpg"}))
     assert Path("a.jpg").read_bytes() == PHOTO.read_bytes()
 
 

@@ -13,7 +13,7 @@ import pytest
 import small_config
 from samples import COMMAND, PHOTO, ROOT, command
 
-from hpe_jax.models import store
+from hpe_jax import load_model
 from hpe_jax.training import loop
 from hpe_jax.training.workdir import read_history
 
@@ -43,9 +43,7 @@ def train_here(data, workdir, **settings):
 
 
 def weights(workdir):
-    return np.concatenate(
-        [leaf.ravel() for leaf in jax.tree.leaves(store.load_model(workdir).pose.variables)]
-    )
+    return np.concatenate([leaf.ravel() for leaf in jax.tree.leaves(load_model(workdir).pose.variables)])
 
 
 def assert_same_training(a, b):
@@ -99,6 +97,42 @@ def test_another_configs_workdir_is_refused_and_left_alone(own_data, tmp_path):
     with pytest.raises(ValueError, match=r"another config's run \(seed is 0, not 1\)"):
         train_here(own_data, tmp_path, seed=1)
     np.testing.assert_array_equal(weights(tmp_path), before)
+
+
+def test_a_first_release_workdir_resumes_and_a_damaged_one_is_named(own_data, tmp_path):
+    before = train_here(own_data, tmp_path)
+    run = json.loads((tmp_path / "run.json").read_text())
+    added = (
+        "start_from",
+        "tsir_reframes",
+        "max_turn_deg",
+        "loose_boxes",
+        "nudge",
+        "worn",
+        "cut_off",
+        "framing",
+    )
+    run["config"] = {key: value for key, value in run["config"].items() if not key.endswith(added)}
+    (tmp_path / "run.json").write_text(json.dumps(run | {"format_version": 1}))
+    jax.tree.map(np.testing.assert_array_equal, train_here(own_data, tmp_path), before)
+    with pytest.raises(ValueError, match=r"augment\.worn is 0\.0, not 0\.5"):
+        train_here(own_data, tmp_path, **{"augment.worn": 0.5})
+    (tmp_path / "run.json").write_text("{}")
+    with pytest.raises(ValueError, match=r"run\.json is damaged"):
+        train_here(own_data, tmp_path)
+
+
+def test_a_run_starts_from_another_models_weights(own_data, tmp_path):
+    train_here(own_data, tmp_path / "first")
+    train_here(
+        own_data,
+        tmp_path / "second",
+        seed=1,
+        start_from=str(tmp_path / "first"),
+        **{"optimizer.learning_rate": 0.0},
+    )
+    first, second = (load_model(tmp_path / name).pose.variables["params"] for name in ("first", "second"))
+    jax.tree.map(np.testing.assert_array_equal, first, second)
 
 
 def test_a_non_finite_loss_stops_the_run_and_keeps_the_last_checkpoint(own_data, tmp_path, monkeypatch):

@@ -55,6 +55,39 @@ def test_rotation_metadata_non_square_pixels_and_gifs_give_the_same_faces():
     assert np.ptp(column(rows[4::5], "x0")) < 2 and np.ptp(column(rows[4::5], "y1")) < 2
 
 
+@pytest.mark.parametrize(
+    ("name", "codec", "pixels", "size"),
+    [
+        ("a.MOV", "libx264", "yuv420p10le", (240, 320)),
+        ("a.mkv", "ffv1", "yuv422p10le", (240, 320)),
+        ("a.webm", "libvpx-vp9", "yuv420p", (239, 317)),
+        ("a.avi", "mjpeg", "yuvj420p", (239, 317)),
+        ("a.mp4", "libx264", "yuv444p", (239, 317)),
+    ],
+)
+def test_any_container_depth_and_size_gives_the_same_faces(name, codec, pixels, size):
+    clean = table(write_video("clean.mp4", drifting(5)))
+    frames = [frame[: size[0], : size[1]] for frame in drifting(5)]
+    rows = table(write_video(name, frames, codec=codec, pixels=pixels), annotate="out.mp4")
+    assert len(read_video("out.mp4")) == 5
+    np.testing.assert_allclose(angles_of(rows), angles_of(clean), atol=1.5)
+    np.testing.assert_allclose(column(rows, "x1"), column(clean, "x1"), atol=1.5)
+
+
+def test_a_size_that_changes_on_the_way_keeps_the_identity_and_the_angles():
+    frames = drifting(8)
+    clean = table(write_video("clean.mp4", frames))
+    parts = (
+        write_video("a.h264", frames[:4]),
+        write_video("b.h264", [cv2.resize(f, (480, 360)) for f in frames[4:]]),
+    )
+    Path("in.h264").write_bytes(b"".join(Path(part).read_bytes() for part in parts))
+    rows = table("in.h264", annotate="out.mp4")
+    assert column(rows, "face_id").tolist() == [0] * 8 and len(read_video("out.mp4")) == 8
+    np.testing.assert_allclose(angles_of(rows), angles_of(clean), atol=1.5)
+    np.testing.assert_allclose(column(rows, "x1"), column(clean, "x1") * np.repeat([1, 1.5], 4), atol=2.5)
+
+
 @pytest.mark.parametrize(("name", "sound"), [("in.mp4", "aac"), ("in.mkv", "pcm_s16le")])
 def test_the_annotated_video_keeps_timing_and_sound(name, sound):
     table(write_video(name, drifting(10), UNEVEN, sound=sound), annotate="out.mp4")

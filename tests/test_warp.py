@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 import scipy.ndimage
 
-from hpe_jax.geometry import pyramid, warp
+from hpe_jax.geometry import boxes, framing, pyramid, warp
 
 RNG = np.random.default_rng(0)
 IMAGE = RNG.uniform(0, 255, (20, 24, 2)).astype(np.float32)
@@ -25,7 +25,7 @@ class Warp(chex.TestCase):
         view = np.array([[14, 5, 11], [-4, 13, 9]], np.float32)
         u, v = np.meshgrid(*[np.linspace(-15 / 16, 15 / 16, 16)] * 2)
         x, y = np.tensordot(view, [u, v, np.ones_like(u)], 1)
-        expected = scipy.ndimage.map_coordinates(IMAGE[..., 1], [y, x], order=1, mode="grid-constant")
+        expected = scipy.ndimage.map_coordinates(IMAGE[..., 1], [y, x], order=1, mode="nearest")
         np.testing.assert_allclose(
             self.variant(lambda i, v: warp.warp(i, v, 16))(IMAGE, view)[..., 1], expected, atol=2e-3
         )
@@ -70,14 +70,34 @@ def test_a_crop_lands_on_its_box_at_every_level(size, turn):
 def test_opencv_and_xla_cut_the_same_windows(colour):
     image = RNG.integers(0, 256, (301, 407, 3), np.uint8)
     levels = jax.jit(lambda x: pyramid.levels(pyramid.reduce(x, 0, colour), warp.LEVELS))(image)
-    gather = jax.jit(lambda placement: pyramid.gather_window(levels, placement, 32))
-    for box in [
-        [10, 10, 25, 30],
-        [-40, -30, 60, 50],
-        [300, 200, 500, 420],
-        [-900, -900, 900, 900],
-        [600, 0, 620, 20],
-    ]:
-        placement = warp.place_window(np.array(box, np.float32), 16)
-        pyramid.cut_window(image, placement, window := np.zeros((32, 32, 3 if colour else 1), np.float32))
-        np.testing.assert_allclose(gather(placement), window, atol=1e-3)
+    box = np.array(
+        [
+            [10, 10, 25, 30],
+            [-40, -30, 60, 50],
+            [300, 200, 500, 420],
+            [-900, -900, 900, 900],
+            [600, 0, 620, 20],
+        ],
+        np.float32,
+    )
+    placement = warp.place_window(box, 16)
+    rims = warp.unused_rim(box, placement, 16)
+    gathered = jax.jit(pyramid.gather_windows, static_argnums=2)(levels, placement, 32, rims)
+    assert rims.any()
+    for level, origin, rim, expected in zip(*placement, rims, gathered, strict=True):
+        window = np.zeros((32, 32, 3 if colour else 1), np.float32)
+        pyramid.cut_window(image, pyramid.Placement(level, origin), window, rim)
+        np.testing.assert_allclose(expected, window, atol=1e-3)
+
+
+def test_the_upright_framing_fits_its_points_and_can_be_undone():
+    points, view = (
+        RNG.normal(0.2, 0.3, (5, 68, 3)).astype(np.float32),
+        warp.view_of(np.array([3.0, 5, 40, 52])),
+    )
+    upright = framing.upright(points, RNG.uniform(-180, 180, 5))
+    seen = warp.to_crop(framing.apply(view, upright), warp.from_crop(view, points[..., :2]))
+    np.testing.assert_allclose(boxes.centre(boxes.around(seen)), 0, atol=1e-5)
+    np.testing.assert_allclose(boxes.side(boxes.around(seen)), 2 / warp.CROP_MARGIN, atol=1e-5)
+    undone = framing.undo(np.concatenate([seen, points[..., 2:]], -1), upright)
+    np.testing.assert_allclose(undone[..., :2], points[..., :2], atol=1e-5)

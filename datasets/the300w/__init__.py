@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from hpe_datasets.archives import Files
+from hpe_datasets.archives import Files, visible
 from hpe_datasets.base import Builder, Example, Splits, by_split, face_example
 
 _WANTED = r"(?i)\.(pts|jpe?g|png)$"
@@ -23,18 +23,18 @@ class The300w(Builder):
     )
 
     def _splits(self, source: Path) -> Splits:
-        zips = [path for path in sorted(source.glob("*.zip")) if not path.with_suffix("").is_dir()]
+        zips = [path for path in visible(source, "*.zip") if not path.with_suffix("").is_dir()]
         readers: dict[str, tuple[Files, str]] = {}
         for part in [*zips, source]:
             files = self._files(part, _WANTED)
             readers |= {name.replace(".zip/", "/"): (files, name) for name in files.names}
-        images = {name.rpartition(".")[0]: name for name in readers if not name.endswith(".pts")}
+        images = {name.rpartition(".")[0]: name for name in readers if not name.lower().endswith(".pts")}
 
         def read(name: str) -> Iterator[Example]:
             text, image = (files.read(key) for files, key in (readers[name], readers[images[name[:-4]]]))
             yield face_example("/".join(name[:-4].split("/")[-2:]), image, points=parse_points(text))
 
-        labelled = [name for name in readers if name.endswith(".pts")]
+        labelled = [name for name in readers if name.lower().endswith(".pts")]
         return by_split(labelled, lambda name: "test" if _TEST_FOLDERS.search(name) else "train", read)
 
 

@@ -4,41 +4,40 @@ import contextlib
 import itertools
 import threading
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 
-import av
+import numpy as np
 from absl import logging
 from PIL import Image
 from tqdm import tqdm
 
 from hpe_jax.commands.options import Options
 from hpe_jax.commands.outputs import Outputs
-from hpe_jax.commands.sources import Source, find_sources
+from hpe_jax.commands.sources import Source, find_sources, read_ahead
 from hpe_jax.commands.zeroing import Zeroing
 from hpe_jax.estimation.estimate import estimate
 from hpe_jax.estimation.faces import Faces, seen_by
 from hpe_jax.media.drawing import annotate
-from hpe_jax.media.photos import read_photo
 from hpe_jax.media.tables import Result
 from hpe_jax.media.video import Frame, Video
 from hpe_jax.media.video_writer import VideoWriter
-from hpe_jax.models.store import Model, load_model
+from hpe_jax.models.model import Model, load_model
 from hpe_jax.stopping import Stopped, stop_requests
 from hpe_jax.tracking import smoother, tracker
 
 
 def run(arguments: Sequence[str], options: Options) -> int:
-    """Returns the exit status. A source that fails is reported, and the others still run."""
+    """Returns the exit status. A faulty source is reported and passed over; a faulty output ends the run."""
     sources, model, failed = find_sources(arguments), load_model(options.model), 0
     with contextlib.ExitStack() as shared, stop_requests() as stop:
         job = _Job(options, model, Outputs(options, sources, shared), stop)
-        for source in tqdm(sources, unit="file", disable=True if len(sources) == 1 else None):
+        ready = shared.enter_context(contextlib.closing(read_ahead(sources)))
+        for source, photo in tqdm(ready, total=len(sources), unit="file", disable=len(sources) == 1 or None):
             try:
+                if source.fault:
+                    raise ValueError(source.fault)
                 with contextlib.ExitStack() as files:
-                    (job.video if source.is_video() else job.photo)(source, files)
-            except BrokenPipeError:
-                raise
-            except (OSError, ValueError, av.FFmpegError) as error:
+                    job.photo(source, photo.result(), files) if photo else job.video(source, files)
+            except ValueError as error:
                 logging.error("%s: %s", source.name, error)
                 failed += 1
             if stop.is_set():
@@ -52,29 +51,26 @@ class _Job:
     def __init__(self, options: Options, model: Model, outputs: Outputs, stop: threading.Event) -> None:
         self._options, self._model, self._outputs, self._stop = options, model, outputs, stop
 
-    def photo(self, source: Source, files: contextlib.ExitStack) -> None:
+    def photo(self, source: Source, image: np.ndarray, files: contextlib.ExitStack) -> None:
         if self._options.zero is not None:
             raise ValueError("--zero names a moment in a video, and this is a photo.")
-        image = read_photo(Path(source.location))
         faces = estimate(image, model=self._model)
         if not len(faces):
             logging.warning("%s: no face found.", source.name)
         result = Result(source.name, 0, 0.0, self._in_camera(faces, image.shape[1], image.shape[0]))
-        for write in self._outputs.sinks(source, False, files) + self._outputs.live:
+        for write in self._outputs.sinks(source, files) + self._outputs.live:
             write(result)
-        if self._outputs.annotated:
-            Image.fromarray(annotate(image, faces)).save(
-                self._outputs.annotated.path_for(source, ".jpg"), quality=92
-            )
+        if path := self._outputs.annotated(source):
+            Image.fromarray(annotate(image, faces)).save(path, quality=92)
 
     def video(self, source: Source, files: contextlib.ExitStack) -> None:
         options, outputs = self._options, self._outputs
         if options.smoothing == "backward" and isinstance(source.location, str):
             raise ValueError("--smoothing=backward needs later frames, so it is for files.")
         video = files.enter_context(contextlib.closing(Video(source.location)))
-        sinks, writer = outputs.sinks(source, True, files), None
-        if outputs.annotated:
-            writer = VideoWriter(outputs.annotated.path_for(source, ".mp4"), video)
+        sinks, writer = outputs.sinks(source, files), None
+        if path := outputs.annotated(source):
+            writer = VideoWriter(path, video)
             files.callback(writer.close)
         zeroing = files.enter_context(contextlib.closing(Zeroing(options.zero)))
         total = video.stream.frames or round(video.duration_s * video.rate) or None

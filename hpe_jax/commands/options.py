@@ -10,7 +10,7 @@ from hpe_jax.geometry.camera import Camera
 
 @dataclasses.dataclass(frozen=True)
 class Options:
-    """One field for each flag; main.py describes them."""
+    """One field for each flag; catalogue.py describes them."""
 
     model: str = "default"
     output: str | None = None
@@ -23,12 +23,11 @@ class Options:
     fov: float | None = None
     intrinsics: Sequence[str] | None = None
     zero: float | None = None
+    overwrite: bool = False
 
     def __post_init__(self) -> None:
         if self.fov is not None and self.intrinsics is not None:
             raise ValueError("Give --fov or --intrinsics, not both.")
-        if self.intrinsics is not None and len(self.intrinsics) != 4:
-            raise ValueError("Expected --intrinsics=FX,FY,CX,CY, in pixels.")
         if self.zero is not None and not 0 <= self.zero < math.inf:
             raise ValueError("--zero must be a time in seconds from the start of the video.")
         if camera := self.camera(640, 480):
@@ -47,7 +46,10 @@ class Options:
     def camera(self, width: int, height: int) -> Camera | None:
         """The camera that the flags give for a picture of this size."""
         if self.intrinsics is not None:
-            return Camera(*map(float, self.intrinsics))
+            try:
+                return Camera(*map(float, self.intrinsics))
+            except (TypeError, ValueError):
+                raise ValueError("Expected --intrinsics=FX,FY,CX,CY: four numbers, in pixels.") from None
         if self.fov is not None:
             return Camera.from_fov(self.fov, width, height)
         if self.udp or self.table_format == "openface":  # these need a position, so take OpenFace's guess

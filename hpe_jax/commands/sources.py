@@ -1,17 +1,21 @@
-"""What the `estimate` command reads, and where each source's outputs go."""
+"""What the `estimate` command reads."""
 
+import collections
+import contextlib
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
-from PIL import Image
+import numpy as np
 
-import hpe_jax.media.photos  # noqa: F401 (registers HEIF with Pillow)
+from hpe_jax.media.kinds import is_video, photo_format
+from hpe_jax.media.photos import read_photo
 
 PHOTO_SUFFIXES = frozenset({
-    ".avif", ".bmp", ".gif", ".heic", ".heif", ".jfif", ".jp2", ".jpeg", ".jpg", ".mpo", ".pgm", ".png",
-    ".ppm", ".tif", ".tiff", ".webp",
+    ".avif", ".bmp", ".gif", ".heic", ".heif", ".hif", ".jfif", ".jp2", ".jpe", ".jpeg", ".jpg", ".mpo",
+    ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp",
 })  # fmt: skip
 VIDEO_SUFFIXES = frozenset({
     ".3gp", ".avi", ".flv", ".h264", ".m2ts", ".m4v", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".mts",
@@ -19,19 +23,17 @@ VIDEO_SUFFIXES = frozenset({
 })  # fmt: skip
 MEDIA_SUFFIXES = PHOTO_SUFFIXES | VIDEO_SUFFIXES
 MARK = ".pose"  # before the suffix of every file written into a folder
+# These count under any name. TIFF's signature also begins raw files, and BMP's and PNM's begin words.
+_UNMISTAKABLE = ("JPEG", "PNG", "WEBP", "HEIF", "AVIF")
+_THUMBNAIL_SUFFIXES = (".thm", ".tbn")
+_READERS = min(4, os.cpu_count() or 1)
 
 
 class Source(NamedTuple):
     name: str  # as the tables show it
     location: Path | str  # a file, or a webcam's name
-
-    def is_video(self) -> bool:
-        if isinstance(self.location, str) or self.location.suffix.lower() not in PHOTO_SUFFIXES:
-            return True
-        if self.location.suffix.lower() != ".gif":
-            return False
-        with Image.open(self.location) as image:
-            return getattr(image, "is_animated", False)
+    is_video: bool = False
+    fault: str | None = None  # why it cannot be read, where that is known already
 
 
 def find_sources(arguments: Sequence[str]) -> list[Source]:
@@ -40,71 +42,78 @@ def find_sources(arguments: Sequence[str]) -> list[Source]:
         raise ValueError("Name at least one photo, video, folder or webcam.")
     sources = []
     for argument in arguments:
-        path = Path(argument)
-        if path.is_dir():
-            if not (found := list(_media_below(path))):
-                raise ValueError(f"{argument} holds no photos or videos.")
-            sources += [Source(str(file), file) for file in found]
-        elif path.is_char_device():
-            sources.append(Source(argument, argument))
-        elif path.exists():
-            sources.append(Source(argument, path))
-        elif argument == "webcam" or argument.startswith("webcam:"):
-            sources.append(Source(argument, argument.partition(":")[2] or "0"))
+        if os.path.isdir(argument):
+            empty = Source(argument, Path(argument), fault="it holds no photos or videos.")
+            sources += list(_media_below(Path(argument))) or [empty]
+        elif not os.path.lexists(argument) and argument.partition(":")[0] == "webcam":
+            sources.append(Source(argument, argument.partition(":")[2] or "0", is_video=True))
         else:
-            raise FileNotFoundError(f"{argument} does not exist.")
+            sources.append(_examined(argument))
+    if len(sources) == 1 and sources[0].fault:
+        raise ValueError(f"{sources[0].name}: {sources[0].fault}")
     return sources
 
 
-def check_not_an_input(target: Path, sources: Sequence[Source]) -> None:
-    if target.exists() and any(
-        isinstance(s.location, Path) and s.location.exists() and target.samefile(s.location) for s in sources
-    ):
-        raise ValueError(f"{target} is one of the inputs, and would be overwritten.")
+def read_ahead(sources: Sequence[Source]) -> Generator[tuple[Source, Future[np.ndarray] | None], None, None]:
+    """Each source, with its pixels if it is a photo. A few are decoded while the caller works on the last."""
+    waiting: collections.deque[tuple[Source, Future[np.ndarray] | None]] = collections.deque()
+    with ThreadPoolExecutor(_READERS, "hpe-jax-reader") as pool:
+        for source in sources:
+            is_photo = not (source.is_video or source.fault)
+            waiting.append((source, pool.submit(read_photo, Path(source.location)) if is_photo else None))
+            if len(waiting) > _READERS:
+                yield waiting.popleft()
+        while waiting:
+            yield waiting.popleft()
 
 
-class Destination:
-    """A flag that names a file for a single source, or else a folder that mirrors the sources' tree."""
-
-    def __init__(self, flag: str, value: str, sources: Sequence[Source], suffixes: frozenset[str]) -> None:
-        self._path = Path(value)
-        self._is_folder = self._path.is_dir() or not self._path.suffix or value.endswith(("/", os.sep))
-        if not self._is_folder:
-            if len(sources) > 1:
-                raise ValueError(f"With several inputs, --{flag} must name a folder, not {value}.")
-            if self._path.suffix.lower() not in suffixes:
-                raise ValueError(
-                    f"--{flag} must name a folder, or a file ending in {', '.join(sorted(suffixes))}."
-                )
-            check_not_an_input(self._path, sources)
-        folders = [Path(os.path.abspath(s.location)).parent for s in sources if isinstance(s.location, Path)]
-        self._root = Path(os.path.commonpath(folders)) if folders else Path()
-        self._inputs = {s.location.resolve() for s in sources if isinstance(s.location, Path)}
-
-    def path_for(self, source: Source, suffix: str) -> Path:
-        path = self._path
-        if self._is_folder:
-            name = Path("webcam")
-            if isinstance(source.location, Path):
-                name = Path(os.path.abspath(source.location)).relative_to(self._root)
-            path = path / f"{name}{MARK}{suffix}"
-            if path.resolve() in self._inputs:
-                raise ValueError(f"{path} is one of the inputs, and would be overwritten.")
-        path.parent.mkdir(parents=True, exist_ok=True)
-        return path
+def _examined(name: str) -> Source:
+    """A file, told for a photo or a video by what it holds."""
+    path = Path(name)
+    try:
+        if path.is_char_device():
+            return Source(name, name, is_video=True)
+        if path.is_fifo():  # looking at its start would use that up
+            return Source(name, path, is_video=path.suffix.lower() not in PHOTO_SUFFIXES)
+        if not path.stat().st_size:
+            return Source(name, path, fault="it is empty.")
+        return Source(name, path, is_video(path))
+    except FileNotFoundError:
+        return Source(name, path, fault="it does not exist.")
+    except OSError as error:
+        return Source(name, path, fault=f"{error.strerror}.")
 
 
-def _media_below(folder: Path) -> Iterator[Path]:
+def _media_below(folder: Path) -> Iterator[Source]:
     """In name order, without hidden files, linked folders or this command's own outputs."""
-    for path in sorted(folder.iterdir()):
-        if path.name.startswith("."):
+    try:
+        entries = sorted(os.scandir(folder), key=lambda entry: entry.name)
+    except OSError as error:
+        yield Source(str(folder), folder, fault=f"{error.strerror}.")
+        return
+    for entry in entries:
+        path = folder / entry.name
+        if entry.name.startswith(".") or entry.name in ("@eaDir", "$RECYCLE.BIN"):
             continue
-        if path.is_dir():
-            yield from () if path.is_symlink() else _media_below(path)
-        elif path.suffix.lower() in MEDIA_SUFFIXES and not _is_output(path):
-            yield path
+        if entry.is_dir(follow_symlinks=False):
+            yield from _media_below(path)
+        elif _is_media(path) and not _is_output(path):
+            yield _examined(str(path))
+
+
+def _is_media(path: Path) -> bool:
+    if path.suffix.lower() in MEDIA_SUFFIXES:
+        return os.path.isfile(path) or not os.path.exists(path)  # a broken link is worth a message
+    with contextlib.suppress(OSError):
+        return (
+            path.suffix.lower() not in _THUMBNAIL_SUFFIXES
+            and path.is_file()
+            and photo_format(path) in _UNMISTAKABLE
+        )
+    return False
 
 
 def _is_output(path: Path) -> bool:
     original = path.stem.removesuffix(MARK)
-    return original != path.stem and (original == "webcam" or Path(original).suffix.lower() in MEDIA_SUFFIXES)
+    named_as_media = original == "webcam" or Path(original).suffix.lower() in MEDIA_SUFFIXES
+    return original != path.stem and (named_as_media or path.with_name(original).exists())

@@ -12,7 +12,7 @@ from ml_collections import ConfigDict
 import hpe_datasets
 from hpe_jax.commands.evaluate import folder_name, headline
 from hpe_jax.evaluation import plots, report
-from hpe_jax.models.store import load_model
+from hpe_jax.models.model import load_model
 from hpe_jax.training import loop
 from hpe_jax.training.workdir import read_history
 

@@ -1,12 +1,12 @@
 """Angles relative to the pose at a chosen moment."""
 
-import pickle
+import json
 import tempfile
 from collections.abc import Iterator
 
 import numpy as np
 
-from hpe_jax.estimation.faces import Faces
+from hpe_jax.estimation.faces import PADDING_ROW, Faces, pack, unpack
 from hpe_jax.geometry import boxes
 from hpe_jax.media.tables import Result
 
@@ -19,8 +19,8 @@ class Zeroing:
     """
 
     def __init__(self, time_s: float | None) -> None:
-        self._time_s, self._waiting = time_s, 0
-        self._backlog = tempfile.SpooledTemporaryFile(1 << 20)  # noqa: SIM115
+        self._time_s = time_s
+        self._backlog = tempfile.SpooledTemporaryFile(1 << 20, "w+")  # noqa: SIM115
         self._reference: Faces | None = None
         self._origins: dict[int, np.ndarray] = {}
 
@@ -31,13 +31,13 @@ class Zeroing:
         elif self._reference is not None:
             yield self._relative(result, self._reference)
         elif result.time_s < self._time_s - 1e-6 or not len(result.faces):
-            pickle.dump(result, self._backlog)
-            self._waiting += 1
+            line = [*result[:3], pack(result.faces).tolist(), result.faces.id.tolist()]
+            self._backlog.write(json.dumps(line) + "\n")
         else:
             self._reference = faces = result.faces
             self._origins = dict(zip(faces.id.tolist(), faces.rotation, strict=True))
             self._backlog.seek(0)
-            yield from (self._relative(pickle.load(self._backlog), faces) for _ in range(self._waiting))
+            yield from (self._relative(_result_of(line), faces) for line in self._backlog)
             yield self._relative(result, faces)
 
     def check_reached(self) -> None:
@@ -57,3 +57,9 @@ class Zeroing:
                 self._origins[face_id] = reference.rotation[nearest]
         origins = np.reshape([self._origins[face_id] for face_id in ids], (-1, 3, 3))
         return result._replace(faces=faces.with_rotation(origins.swapaxes(-1, -2) @ faces.rotation))
+
+
+def _result_of(line: str) -> Result:
+    source, frame, time_s, rows, ids = json.loads(line)
+    rows = np.array(rows, np.float32).reshape(-1, len(PADDING_ROW))
+    return Result(source, frame, time_s, unpack(rows, np.array(ids, np.int32)))

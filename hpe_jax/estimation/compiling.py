@@ -1,7 +1,8 @@
-"""Compiling the nets that the host path calls."""
+"""Compiling and batching in the way that suits the device."""
 
 import functools
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 
 import jax
 
@@ -16,9 +17,23 @@ def compiled(function: Callable[..., Array]) -> Callable[..., Array]:
     return jax.jit(function, compiler_options=_options())
 
 
+def on_cpu() -> bool:
+    return jax.default_backend() == "cpu"
+
+
+def full_precision() -> AbstractContextManager[None]:
+    """For tracing a net. GPUs would otherwise round its products to ten bits, and disagree with the CPU."""
+    return jax.default_matmul_precision("highest")
+
+
+def each(function: Callable[..., Array], *arrays: Array) -> Array:
+    """Maps over the first axis: one at a time on a CPU, to stay in its cache, and else all at once."""
+    return jax.lax.map(lambda one: function(*one), arrays) if on_cpu() else jax.vmap(function)(*arrays)
+
+
 @functools.cache
 def _options() -> dict[str, str] | None:
-    if jax.default_backend() != "cpu":
+    if not on_cpu():
         return None
     try:
         jax.jit(lambda: 0, compiler_options=_CPU_OPTIONS).lower().compile()

@@ -12,11 +12,13 @@ from jaxtyping import Bool, Float
 
 from hpe_jax.arrays import Array, namespace
 from hpe_jax.estimation import sheets
-from hpe_jax.estimation.compiling import compiled
+from hpe_jax.estimation.checks import check_face_count
+from hpe_jax.estimation.compiling import compiled, each, full_precision
 from hpe_jax.estimation.faces import Faces
 from hpe_jax.geometry import boxes
-from hpe_jax.models.detector import Detector
-from hpe_jax.models.store import Model, Weights
+from hpe_jax.models.detector import detect_cells
+from hpe_jax.models.model import Model
+from hpe_jax.models.store import Weights
 
 MIN_SCORE = 0.5
 _MIN_ALONE = 0.7  # the score that the detector needs where no pose net confirms it
@@ -25,26 +27,33 @@ _BLOCK = 256
 
 
 def propose(
-    detector: Weights, image: np.ndarray, threshold: float
+    model: Model, image: np.ndarray, threshold: float
 ) -> tuple[Float[np.ndarray, "n 4"], Float[np.ndarray, "n"]]:
     """The boxes that the detector scores at least `threshold`, and their scores, best first."""
-    levels, run, found = sheets.levels_of(image), _compiled_cells(detector), []
-    for sheet in sheets.plan(*image.shape[:2]):
+    levels, run, found = sheets.levels_of(image, model.first_level), _compiled_cells(model.detector), []
+    for sheet in sheets.plan(*image.shape[:2], model.first_level):
         cells = np.asarray(run(sheets.draw(sheet, levels)))
         kept = np.flatnonzero(cells[0] >= threshold)
-        found.append(_in_photo(cells[:, kept], sheet.owner[kept], sheet.to_photo))
+        found.append(_in_photo(cells[:, kept], sheet.owner[kept], sheet.to_photo, model.first_level))
     box, score = (np.concatenate(part) for part in zip(*found, strict=True))
     order = np.argsort(-score, kind="stable")[: np.count_nonzero(score)]
     order = order[~overshadowed(box[order])]
+    check_face_count(len(order))
     return box[order], score[order]
 
 
 def propose_traced(model: Model, image: Array, count: int) -> tuple[Float[Array, "n 4"], Float[Array, "n"]]:
     """The best `count` of `propose`, padded with scores of 0."""
-    levels, plan = sheets.levels_of(image), sheets.plan(*image.shape[:2])
+    levels, plan = (
+        sheets.levels_of(image, model.first_level),
+        sheets.plan(*image.shape[:2], model.first_level),
+    )
     canvases = jnp.stack([sheets.draw(sheet, levels) for sheet in plan])
-    cells = jax.lax.map(functools.partial(_cells, model.detector), canvases)
-    found = [_in_photo(c, sheet.owner, sheet.to_photo) for c, sheet in zip(cells, plan, strict=True)]
+    cells = each(functools.partial(_cells, model.detector), canvases)
+    found = [
+        _in_photo(c, sheet.owner, sheet.to_photo, model.first_level)
+        for c, sheet in zip(cells, plan, strict=True)
+    ]
     box, score = (jnp.concatenate(part) for part in zip(*found, strict=True))
     score, best = jax.lax.top_k(score, min(len(score), 4 * count + 32))  # a face peaks on up to three levels
     box = box[best]
@@ -97,7 +106,8 @@ def proposal_threshold(model: Model) -> float:
 
 def _cells(detector: Weights, canvas: Float[Array, "h w 1"]) -> Float[Array, "5 cells"]:
     """Each cell's score and box. The score is 0 where a neighbouring cell sees the same face better."""
-    logit, box = jax.tree.map(lambda batch: batch[0], Detector().apply(detector.variables, canvas[None]))
+    with full_precision():
+        logit, box = detect_cells(detector.variables, canvas)
     rows, columns = logit.shape
     around_logit, around_box = (
         jnp.pad(logit, 1, constant_values=-jnp.inf),
@@ -115,9 +125,9 @@ def _compiled_cells(detector: Weights) -> Callable[[Array], Array]:
     return compiled(functools.partial(_cells, detector))
 
 
-def _in_photo(cells: Array, owner: np.ndarray, to_photo: np.ndarray) -> tuple[Array, Array]:
+def _in_photo(cells: Array, owner: np.ndarray, to_photo: np.ndarray, first_level: int) -> tuple[Array, Array]:
     mapping = to_photo[owner]
     box, scale = cells[1:].T, mapping[:, 0]
     # A face at the small end of the detector's range is boxed better on the level before, if there is one.
-    answers = (owner >= 0) & ((boxes.side(box) >= _HAND_OVER_SIZE) | (scale == 2**sheets.FIRST_LEVEL))
+    answers = (owner >= 0) & ((boxes.side(box) >= _HAND_OVER_SIZE) | (scale == 2**first_level))
     return box * scale[:, None] + mapping[:, 1:], cells[0] * answers

@@ -1,20 +1,22 @@
 """The path for concrete images: cut windows with OpenCV, and run compiled nets on a few fixed shapes."""
 
 import functools
+import itertools
 import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
+import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Bool, Float
 
 from hpe_jax.arrays import Array
 from hpe_jax.estimation import detect, pose, second_look
 from hpe_jax.estimation.compiling import compiled
 from hpe_jax.estimation.faces import PADDING_ROW, Faces, pack, unpack
 from hpe_jax.geometry import pyramid, warp
+from hpe_jax.models.model import Model
 from hpe_jax.models.spec import PoseSpec
-from hpe_jax.models.store import Model
 
 _BATCHES = (1, 2, 4, 16)  # each compiles when it is first needed
 Net = Callable[..., Array]  # from windows, then an array for each further input, to one row for each face
@@ -22,29 +24,39 @@ Net = Callable[..., Array]  # from windows, then an array for each further input
 
 def find_faces(model: Model, image: np.ndarray) -> Faces:
     """Every face in one image, best first."""
-    return confirmed(model, image, *detect.propose(model.detector, image, detect.proposal_threshold(model)))
+    return confirmed(model, image, *detect.propose(model, image, detect.proposal_threshold(model)))
 
 
 def confirmed(model: Model, image: np.ndarray, box: Float[np.ndarray, "n 4"], score: np.ndarray) -> Faces:
     """The detector's proposals that the pose net agrees with, best first."""
-    rows = measure_boxes(model, [image] * len(box), box)
-    faces = unpack(rows)
-    if len(again := np.flatnonzero(second_look.is_wanted(model, faces, box, score))):
-        seconds = measure_boxes(model, [image] * len(again), faces.box[again])
-        for index, second in zip(again, seconds, strict=True):
-            rows[index] = second_look.merged(rows[index], second)
-        faces = unpack(rows)
-    faces = detect.confirm(model, faces, score)
+    faces = detect.confirm(model, unpack(measure_boxes(model, [image] * len(box), box, score=score)), score)
     return faces if faces.valid.all() else faces[faces.valid]
 
 
 def measure_boxes(
-    model: Model, images: Sequence[np.ndarray], box: Float[np.ndarray, "n 4"], *turn: np.ndarray
+    model: Model,
+    images: Sequence[np.ndarray],
+    box: Float[np.ndarray, "n 4"],
+    *turn: np.ndarray,
+    usable: Bool[np.ndarray, "n"] | None = None,
+    score: np.ndarray | None = None,
 ) -> Float[np.ndarray, "n row"]:
-    """Packed `Faces`, one for each image and its box."""
-    if not len(box):
-        return np.empty((0, len(PADDING_ROW)), np.float32)
-    return run_on_windows(_compiled_measure(model), model.spec, images, box, box, *turn)
+    """Packed `Faces`, one for each image and its box. `score` is the detector's, if the boxes are."""
+
+    def measure_where(model: Model, wanted: np.ndarray, box: np.ndarray) -> np.ndarray:
+        """With a last column that says whether a second look is wanted."""
+        if len(box) and wanted.all():
+            return run_on_windows(_compiled_measure(model), model.spec, images, box, box, *turn)
+        rows = np.tile(np.append(PADDING_ROW, np.float32(0)), (len(box), 1))
+        if wanted.any():
+            chosen, inputs = list(itertools.compress(images, wanted)), (x[wanted] for x in (box, box, *turn))
+            rows[wanted] = run_on_windows(_compiled_measure(model), model.spec, chosen, *inputs)
+        return rows
+
+    rows = measure_where(model, np.ones(len(box), bool) if usable is None else usable, box)
+    if not rows[:, -1].any():
+        return rows[:, :-1]
+    return second_look.revised(model, lambda *job: measure_where(*job)[:, :-1], rows[:, :-1], box, score)
 
 
 def run_on_windows(
@@ -88,4 +100,8 @@ def _pool(_process: int) -> ThreadPoolExecutor:
 
 @functools.lru_cache(maxsize=8)
 def _compiled_measure(model: Model) -> Net:
-    return compiled(lambda *inputs: pack(pose.measure(model, *inputs)))
+    def measure(windows: Array, box: Array, *turn: Array) -> Array:
+        faces = pose.measure(model, windows, box, *turn)
+        return jnp.c_[pack(faces), second_look.is_wanted(faces, box)]
+
+    return compiled(measure)

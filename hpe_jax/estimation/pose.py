@@ -2,18 +2,22 @@
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Float
 
 from hpe_jax.arrays import Array
+from hpe_jax.estimation.blending import blend
+from hpe_jax.estimation.compiling import full_precision
 from hpe_jax.estimation.faces import Faces
-from hpe_jax.geometry import boxes, landmarks, rotations, warp
+from hpe_jax.geometry import boxes, framing, landmarks, rotations, warp
 from hpe_jax.geometry.refine import refine
+from hpe_jax.models.model import Model, pose_net
 from hpe_jax.models.spec import Heads
-from hpe_jax.models.store import Model, pose_net
 
 # A net that cannot tell a pose is probably not looking at a face, so its expected error joins its
 # own verdict in the score. The weights were chosen on the validation scenes.
 _FACE_WEIGHT, _DOUBT_WEIGHT, _DOUBTFUL_DEG = 0.5, 2.0, 10.0
+_NO_FACE_DEG = 90.0  # added to the expected error where the net is sure that there is no face
 
 
 def measure(
@@ -28,14 +32,44 @@ def measure(
     A tracker knows more than one frame shows: its `turn` stands in for TSIR, and the refinement
     begins from its `start` instead of the net's pose.
     """
-    spec, count = model.spec, len(box)
-    placement = warp.place_window(box, spec.crop_size)
-    view = warp.view_of(warp.box_in_window(box, placement))
-    heads = _predict(model, windows, view, turn)
-    if model.mirror:
-        mirrored = _predict(model, windows, warp.mirror_view(view), None if turn is None else -turn)
-        heads = _average(heads, mirrored)
+    view = warp.view_of(warp.box_in_window(box, warp.place_window(box, model.spec.crop_size)))
+    nudges = np.array(model.nudges * (1 + model.mirror), np.float32)
+    mirrored = np.arange(len(nudges)) >= len(model.nudges)
 
+    def look(nudge: Array, mirrored: Array) -> Faces:
+        if not model.mirror:
+            return _faces(model, _predict(model, windows, view, turn, nudge), box, start)
+        seen = jnp.where(mirrored, warp.mirror_view(view), view)
+        heads = _predict(
+            model, windows, seen, None if turn is None else jnp.where(mirrored, -turn, turn), nudge
+        )
+        return _faces(
+            model, jax.tree.map(lambda a, b: jnp.where(mirrored, a, b), _mirrored(heads), heads), box, start
+        )
+
+    return blend(jax.vmap(look)(nudges, mirrored)) if len(nudges) > 1 else look(nudges[0], False)
+
+
+def _predict(model: Model, windows: Array, view: Array, turn: Array | None, nudge: Array) -> Heads:
+    """The net's heads, carried back into the view's frame."""
+    if turn is None and model.spec.straighten == "svd":  # a first look supplies the landmarks to fit
+        first = _predict(model, windows, view, jnp.zeros(view.shape[0]), nudge)
+        turn = landmarks.upright_angle(first.landmarks, model.mean_face.points)
+    known = None if turn is None or model.spec.straighten == "none" else framing.of_turn(turn)
+    with full_precision():
+        outputs = pose_net(model.spec).apply(model.pose.variables, windows, view, known=known, nudge=nudge)
+    heads = outputs.heads
+    points = None if heads.landmarks is None else framing.undo(heads.landmarks, outputs.framing)
+    return heads._replace(rotation=rotations.turn(heads.rotation, -outputs.framing[:, 0]), landmarks=points)
+
+
+def _mirrored(heads: Heads) -> Heads:
+    points = None if heads.landmarks is None else landmarks.mirror(heads.landmarks)
+    return heads._replace(rotation=rotations.mirror(heads.rotation), landmarks=points)
+
+
+def _faces(model: Model, heads: Heads, box: Float[Array, "n 4"], start: Array | None) -> Faces:
+    spec, count = model.spec, box.shape[0]
     rotation, points = heads.rotation, jnp.full((count, landmarks.COUNT, 3), jnp.nan)
     if heads.landmarks is not None:
         if spec.refine_share:
@@ -49,28 +83,9 @@ def measure(
 
     score, error = jnp.ones(count), jnp.full(count, jnp.nan)
     if heads.face_logit is not None and heads.log_error is not None:
-        evidence = _FACE_WEIGHT * heads.face_logit - _DOUBT_WEIGHT * (
-            heads.log_error - jnp.log(_DOUBTFUL_DEG)
-        )
-        score, error = jax.nn.sigmoid(evidence), jnp.exp(heads.log_error)
+        doubt = heads.log_error - np.log(_DOUBTFUL_DEG, dtype=np.float32)
+        score = jax.nn.sigmoid(_FACE_WEIGHT * heads.face_logit - _DOUBT_WEIGHT * doubt)
+        error = jnp.exp(heads.log_error) + _NO_FACE_DEG * jax.nn.sigmoid(-heads.face_logit) ** 4
     pitch, yaw, roll = rotations.to_angles(rotation).T
     position = jnp.full((count, 3), jnp.nan)
     return Faces(jnp.ones(count, bool), score, box, rotation, pitch, yaw, roll, points, error, position)
-
-
-def _predict(model: Model, windows: Array, view: Array, turn: Array | None) -> Heads:
-    """The net's heads, turned back into the view's frame."""
-    if turn is None and model.spec.straighten == "svd":  # a first look supplies the landmarks to fit
-        first = _predict(model, windows, view, jnp.zeros(len(view)))
-        turn = landmarks.upright_angle(first.landmarks, model.mean_face.points)
-    options = {} if turn is None or model.spec.straighten == "none" else {"turn": turn}
-    heads, turn, *_ = pose_net(model.spec).apply(model.pose.variables, windows, view, **options)
-    points = None if heads.landmarks is None else landmarks.turn(heads.landmarks, -turn)
-    return heads._replace(rotation=rotations.turn(heads.rotation, -turn), landmarks=points)
-
-
-def _average(heads: Heads, mirrored: Heads) -> Heads:
-    if mirrored.landmarks is not None:
-        mirrored = mirrored._replace(landmarks=landmarks.mirror(mirrored.landmarks))
-    rotation = rotations.interpolate(heads.rotation, rotations.mirror(mirrored.rotation), 0.5)
-    return jax.tree.map(lambda a, b: (a + b) / 2, heads, mirrored)._replace(rotation=rotation)

@@ -1,35 +1,39 @@
-"""A second measurement for a detected face whose landmarks show that the detector's box was off."""
+"""Measuring a face again where the first look shows that its box was off."""
 
-import dataclasses
+from collections.abc import Callable
 
-import jax
 from jaxtyping import Bool, Float
 
-from hpe_jax.arrays import Array
+from hpe_jax.arrays import Array, namespace
 from hpe_jax.estimation import detect
+from hpe_jax.estimation.blending import blend
 from hpe_jax.estimation.faces import Faces, pack, unpack
-from hpe_jax.geometry import boxes, rotations
-from hpe_jax.models.store import Model
+from hpe_jax.geometry import boxes
+from hpe_jax.models.model import Model
 
-_WELL_BOXED = 0.85  # the overlap of the two boxes' squares; about a quarter of faces fall short of it
-_AGREEMENT_DEG = 30
+_WELL_BOXED = 0.75  # the overlap of the two boxes' squares
 
-
-def is_wanted(
-    model: Model, faces: Faces, box: Float[Array, "n 4"], score: Float[Array, "n"]
-) -> Bool[Array, "n"]:
-    """`box` and `score` are the detector's."""
-    off = boxes.iou(boxes.square(box), boxes.square(faces.box)) < _WELL_BOXED
-    return off & (detect.joint_score(model, faces, score) >= detect.MIN_SCORE)
+# From a model, which boxes are wanted, and the boxes, to packed `Faces` with padding for the rest.
+MeasureWhere = Callable[[Model, Array, Array], Array]
 
 
-@jax.jit
-def merged(
-    first_row: Float[Array, "... row"], second_row: Float[Array, "... row"]
-) -> Float[Array, "... row"]:
-    """The mean of two packed `Faces`, which errs less than either. If they disagree, the first stands."""
-    first, second = unpack(first_row), unpack(second_row)
-    share = 0.5 * (rotations.geodesic_angle(first.rotation, second.rotation) < _AGREEMENT_DEG)[..., None]
-    points = first.landmarks + share[..., None] * (second.landmarks - first.landmarks)
-    faces = dataclasses.replace(first, landmarks=points, box=boxes.around(points))
-    return pack(faces.with_rotation(rotations.interpolate(first.rotation, second.rotation, share)))
+def is_wanted(faces: Faces, box: Float[Array, "n 4"]) -> Bool[Array, "n"]:
+    return faces.valid & (boxes.iou(boxes.square(box), boxes.square(faces.box)) < _WELL_BOXED)
+
+
+def revised(
+    model: Model,
+    measure_where: MeasureWhere,
+    rows: Float[Array, "n row"],
+    box: Float[Array, "n 4"],
+    detector_score: Float[Array, "n"] | None = None,
+) -> Float[Array, "n row"]:
+    """The first look's packed `Faces`, blended with a second where that is worth its time."""
+    if not model.spec.landmarks:
+        return rows
+    xp, faces = namespace(rows), unpack(rows)
+    wanted = is_wanted(faces, box)
+    if detector_score is not None:
+        wanted &= detect.joint_score(model, faces, detector_score) >= detect.MIN_SCORE
+    seconds = xp.where(wanted[:, None], measure_where(model, wanted, faces.box), rows)
+    return xp.where(wanted[:, None], pack(blend(unpack(xp.stack([rows, seconds])))), rows)

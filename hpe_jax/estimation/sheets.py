@@ -15,7 +15,6 @@ _SHAPES = ((128, 176), (224, 240), (352, 240), (368, 320), (512, 512))  # rows, 
 _SHEET_COST = 8000  # a call's overhead, in pixels
 _OVERLAP = 48  # between the parts of a level that is cut up; it holds any face that the next level misses
 _TOP_SIZE = 36  # the pyramid ends once a frame-filling face is this small
-FIRST_LEVEL = 1  # the detector answers from 10 pixels, so from 20 in the photo
 
 
 class Piece(NamedTuple):
@@ -31,14 +30,14 @@ class Sheet(NamedTuple):
     to_photo: Float[np.ndarray, "pieces 5"]  # a scale, then the offsets of a box's four coordinates
 
 
-def levels_of(image: Array) -> dict[int, Array]:
+def levels_of(image: Array, first: int) -> dict[int, Array]:
     """The grey levels that the detector looks at."""
-    count = _level_count(*image.shape[:2])
-    return dict(enumerate(pyramid.levels(pyramid.reduce(image, FIRST_LEVEL), count), FIRST_LEVEL))
+    count = _level_count(image.shape[0], image.shape[1], first)
+    return dict(enumerate(pyramid.levels(pyramid.reduce(image, first), count), first))
 
 
 def draw(sheet: Sheet, levels: dict[int, Array]) -> Float[Array, "h w 1"]:
-    xp = namespace(levels[FIRST_LEVEL])
+    xp = namespace(*levels.values())
     canvas = xp.zeros((*sheet.shape, 1), np.float32)
     for level, source, target in sheet.pieces:
         if xp is np:
@@ -49,12 +48,12 @@ def draw(sheet: Sheet, levels: dict[int, Array]) -> Float[Array, "h w 1"]:
 
 
 @functools.lru_cache(maxsize=64)
-def plan(height: int, width: int) -> list[Sheet]:
+def plan(height: int, width: int, first: int) -> list[Sheet]:
     """The sheets for a photo of this size: all of one shape, the one that wastes least."""
-    levels = range(FIRST_LEVEL, FIRST_LEVEL + _level_count(height, width))
+    levels = range(first, first + _level_count(height, width, first))
     sizes = {level: (-(-height >> level), -(-width >> level)) for level in levels}
     options = {}
-    area = math.prod(sizes[FIRST_LEVEL])
+    area = math.prod(sizes[first])
     for shape in _SHAPES:
         if area > 4 * math.prod(shape) and shape != _SHAPES[-1]:  # its overlaps would cost more than it saves
             continue
@@ -65,8 +64,8 @@ def plan(height: int, width: int) -> list[Sheet]:
     return [_sheet(shape, pieces, sizes) for pieces in options[shape]]
 
 
-def _level_count(height: int, width: int) -> int:
-    return max(1, math.ceil(math.log2(min(height, width) / _TOP_SIZE)) - FIRST_LEVEL + 1)
+def _level_count(height: int, width: int, first: int) -> int:
+    return max(1, math.ceil(math.log2(min(height, width) / _TOP_SIZE)) - first + 1)
 
 
 def _spans(length: int, limit: int) -> list[slice]:

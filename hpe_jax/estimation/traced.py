@@ -1,52 +1,78 @@
-"""The path for one traced image, inside a caller's `jit`, `vmap` or `grad`."""
+"""The path for images inside a caller's `jit`, `vmap` or `grad`, or on an accelerator."""
+
+import functools
+import math
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Float
+import numpy as np
+from jaxtyping import Bool, Float
 
 from hpe_jax.arrays import Array
-from hpe_jax.estimation import detect, pose, second_look
-from hpe_jax.estimation.faces import PADDING_ROW, Faces, pack, unpack
+from hpe_jax.estimation import checks, detect, pose, second_look
+from hpe_jax.estimation.compiling import each, on_cpu
+from hpe_jax.estimation.faces import PADDING_ROW, pack, unpack
 from hpe_jax.geometry import pyramid, warp
-from hpe_jax.models.store import Model
+from hpe_jax.models.model import Model
 
 _SPARE_PROPOSALS = 8
 
 
-def find_faces(model: Model, max_faces: int, image: Array) -> Float[Array, "max_faces row"]:
-    """Packed `Faces`, best first. Outside `vmap`, empty slots cost nothing."""
-    box, score = detect.propose_traced(model, jax.lax.stop_gradient(image), 2 * max_faces + _SPARE_PROPOSALS)
-    levels = _pyramid(model, image)
+@functools.partial(jax.jit, static_argnums=(0, 2))
+def find_faces(model: Model, images: Array, max_faces: int) -> Float[Array, "... max_faces row"]:
+    """Packed `Faces`, best first. On a CPU and outside `vmap`, empty slots cost nothing."""
 
-    def measure_where(wanted: Array, box: Array) -> Faces:
-        def one(slot: tuple[Array, Array]) -> Array:
-            return jax.lax.cond(
-                slot[0], lambda: _measure(model, levels, slot[1][None])[0], lambda: PADDING_ROW
-            )
+    def find(image: Array) -> Array:
+        box, score = detect.propose_traced(
+            model, jax.lax.stop_gradient(image), 2 * max_faces + _SPARE_PROPOSALS
+        )
+        measure_where = functools.partial(_measure_where, _pyramid(model, image))
+        rows = second_look.revised(model, measure_where, measure_where(model, score > 0, box), box, score)
+        faces = detect.confirm(model, unpack(rows), score)
+        faces = faces[jnp.argsort(~faces.valid, stable=True)[:max_faces]]
+        return jnp.where(faces.valid[:, None], pack(faces), PADDING_ROW)
 
-        return unpack(jax.lax.map(one, (wanted, box)))
-
-    faces = measure_where(score > 0, box)
-    if model.spec.landmarks:
-        again = second_look.is_wanted(model, faces, box, score)
-        merged = second_look.merged(pack(faces), pack(measure_where(again, faces.box)))
-        faces = unpack(jnp.where(again[:, None], merged, pack(faces)))
-    faces = detect.confirm(model, faces, score)
-    faces = faces[jnp.argsort(~faces.valid, stable=True)[:max_faces]]
-    return jnp.where(faces.valid[:, None], pack(faces), PADDING_ROW)
+    return each(find, _flat(images, 3)).reshape(*images.shape[:-3], max_faces, len(PADDING_ROW))
 
 
-def measure_boxes(model: Model, image: Array, box: Float[Array, "n 4"]) -> Float[Array, "n row"]:
+@functools.partial(jax.jit, static_argnums=0)
+def measure_boxes(model: Model, images: Array, box: Float[Array, "... n 4"]) -> Float[Array, "... n row"]:
     """Packed `Faces`, one for each box."""
-    return _measure(model, _pyramid(model, image), box)
+    shape = (*box.shape[:-1], len(PADDING_ROW))
+    if not box.size:
+        return jnp.empty(shape, jnp.float32)
+
+    def measure(image: Array, box: Array) -> Array:
+        levels, usable = _pyramid(model, image), checks.usable_boxes(box, *image.shape[:2])
+        box = jnp.where(usable[:, None], box, np.array([0, 0, 1, 1], np.float32))
+        rows = jnp.where(usable[:, None], _measure(levels, model, box), PADDING_ROW)
+        return second_look.revised(model, functools.partial(_measure_where, levels), rows, box)
+
+    return each(measure, _flat(images, 3), _flat(box, 2)).reshape(shape)
 
 
 def _pyramid(model: Model, image: Array) -> list[Array]:
     return pyramid.levels(pyramid.reduce(image, 0, model.spec.colour), warp.LEVELS)
 
 
-def _measure(model: Model, levels: list[Array], box: Array) -> Array:
-    size = model.spec.window_shape[0]
-    placements = warp.place_window(box, model.spec.crop_size)
-    windows = jax.lax.map(lambda placement: pyramid.gather_window(levels, placement, size), placements)
-    return pack(pose.measure(model, windows, box))
+def _measure(levels: list[Array], model: Model, box: Float[Array, "n 4"]) -> Float[Array, "n row"]:
+    size, placement = model.spec.window_shape[0], warp.place_window(box, model.spec.crop_size)
+    rim = warp.unused_rim(box, placement, model.spec.crop_size)
+    return pack(pose.measure(model, pyramid.gather_windows(levels, placement, size, rim), box))
+
+
+def _measure_where(levels: list[Array], model: Model, wanted: Bool[Array, "n"], box: Array) -> Array:
+    def one(wanted: Array, box: Array) -> Array:
+        box = jnp.where(wanted, box, np.array([0, 0, 1, 1], np.float32))
+        return _measure(levels, model, box[None])[0]
+
+    if not on_cpu():
+        return jnp.where(wanted[:, None], jax.vmap(one)(wanted, box), PADDING_ROW)
+    return each(
+        lambda wanted, box: jax.lax.cond(wanted, lambda: one(wanted, box), lambda: PADDING_ROW), wanted, box
+    )
+
+
+def _flat(array: Array, rank: int) -> Array:
+    """The array with one leading axis before its last `rank`."""
+    return array.reshape(math.prod(array.shape[:-rank]), *array.shape[-rank:])

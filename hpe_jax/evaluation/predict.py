@@ -10,7 +10,7 @@ from tqdm import tqdm
 from hpe_jax.estimation import host
 from hpe_jax.estimation.faces import PADDING_ROW, Faces, pack, unpack
 from hpe_jax.geometry import boxes, landmarks, rotations
-from hpe_jax.models.store import Model
+from hpe_jax.models.model import Model
 
 MIN_OVERLAP = 0.3  # the IoU above which a found face is the labelled one
 _BATCH = 16

@@ -1,6 +1,5 @@
 """Evaluating a model on a data set, and writing what comes out."""
 
-import csv
 import json
 from collections.abc import Sequence
 from pathlib import Path
@@ -12,8 +11,10 @@ from hpe_jax.estimation import host
 from hpe_jax.estimation.faces import Faces
 from hpe_jax.evaluation import metrics, plots
 from hpe_jax.evaluation.predict import Labels, predict
-from hpe_jax.media.tables import as_text, cell
-from hpe_jax.models.store import Model
+from hpe_jax.media.tables import as_text, cell, write_row
+from hpe_jax.models.model import Model
+
+FILES = ("metrics.json", "predictions.csv", "error_by_band.png", "arem.png", "best_and_worst.png")
 
 
 def evaluate(model: Model, examples: Sequence[Any], folder: Path, detect: bool = False) -> dict[str, Any]:
@@ -40,10 +41,9 @@ def _write_predictions(path: Path, labels: Labels, faces: Faces, errors: metrics
     table = np.c_[predicted, labels.angles, errors.geodesic, errors.landmarks]
     angles = [f"{name}_deg" for name in metrics.ANGLES]
     with path.open("w", newline="", encoding="utf-8") as file:
-        writer = csv.writer(file)
         labelled = [f"label_{name}" for name in angles]
-        writer.writerow(
-            ["name", "found", *angles, "error_deg", *labelled, "geodesic_deg", "landmark_error_percent"]
+        write_row(
+            file, ["name", "found", *angles, "error_deg", *labelled, "geodesic_deg", "landmark_error_percent"]
         )
         for name, found, values in zip(labels.name, faces.valid, table.tolist(), strict=True):
-            writer.writerow([as_text(name), int(found), *(cell(value, 3) for value in values)])
+            write_row(file, [as_text(name), int(found), *(cell(value, 3) for value in values)])

@@ -56,19 +56,21 @@ def reduce(image: Shaped[Array, "h w c"], level: int, colour: bool = False) -> F
         image = _grey(image)
     for _ in range(level):
         image = halve(image)
-    return image
+    return image.repeat(3, -1) if colour and channels == 1 else image
 
 
 def halve(image: Float[Array, "h w c"]) -> Float[Array, "y x c"]:
     """The next level. An odd side is first padded with black."""
     height, width, channels = image.shape
     half_height, half_width = (height + 1) // 2, (width + 1) // 2
+    odd = height % 2 or width % 2
     if isinstance(image, np.ndarray):
-        if height % 2 or width % 2:
+        if odd:
             image = cv2.copyMakeBorder(image, 0, height % 2, 0, width % 2, cv2.BORDER_CONSTANT)
         halved = cv2.resize(image, (half_width, half_height), interpolation=cv2.INTER_AREA)
         return halved.reshape(half_height, half_width, channels)
-    image = jnp.pad(image, ((0, height % 2), (0, width % 2), (0, 0)))
+    if odd:
+        image = jnp.pad(image, ((0, height % 2), (0, width % 2), (0, 0)))
     corners = (jax.lax.slice(image, (y, x, 0), image.shape, (2, 2, 1)) for y in (0, 1) for x in (0, 1))
     return sum(corners) / 4
 
@@ -93,14 +95,20 @@ def cut_window(
         out[top - y : top - y + patch.shape[0], left - x : left - x + patch.shape[1]] = patch
 
 
-def gather_window(pyramid: list[Array], placement: Placement, size: int) -> Float[Array, "s s k"]:
-    """The traced twin of `cut_window`, from a pyramid that several faces share."""
-    x, y = placement.origin[:, None] + jnp.arange(size)
-
-    def gather(image: Array) -> Array:
-        return image.at[y[:, None], x].get(mode="fill", fill_value=0, wrap_negative_indices=False)
-
-    return jax.lax.switch(placement.level, [lambda image=image: gather(image) for image in pyramid])
+def gather_windows(
+    pyramid: list[Array], placement: Placement, size: int, rim: Int[Array, "n"]
+) -> Float[Array, "n s s k"]:
+    """The traced twin of `cut_window`, for all the faces that share a pyramid."""
+    pixels = jnp.concatenate([image.reshape(-1, image.shape[-1]) for image in pyramid])
+    shapes = np.array([image.shape[:2] for image in pyramid], np.int32)
+    starts = np.cumsum(shapes.prod(1)) - shapes.prod(1)
+    height, width, start = jnp.asarray(np.c_[shapes, starts].T, jnp.int32)[:, placement.level, None]
+    steps = np.arange(size, dtype=np.int32)
+    x, y = placement.origin.T[..., None] + steps
+    read = np.minimum(steps, steps[::-1]) >= rim[:, None]
+    inside = (read & (y >= 0) & (y < height))[:, :, None] & (read & (x >= 0) & (x < width))[:, None]
+    index = (start + y.clip(0, height - 1) * width)[:, :, None] + x.clip(0, width - 1)[:, None]
+    return jnp.where(inside[..., None], pixels.at[index.astype(jnp.uint32)].get(mode="clip"), 0)
 
 
 def _grey(image: Array) -> Array:

@@ -22,7 +22,7 @@ _LEVEL_LIMITS = (_MAX_STRIDE / CROP_MARGIN * 2.0 ** np.arange(LEVELS - 1)).astyp
 
 
 def warp(image: Float[Array, "... h w c"], view: Float[Array, "... 2 3"], size: int, patch: int = 1) -> Array:
-    """Samples a `size` × `size` crop. Pixels beyond the image are black.
+    """Samples a `size` × `size` crop. Beyond the image, its edge goes on.
 
     The result is laid out as by `to_patches`, at no cost.
     """
@@ -30,18 +30,20 @@ def warp(image: Float[Array, "... h w c"], view: Float[Array, "... 2 3"], size: 
     steps = (np.arange(size, dtype=np.float32) + 0.5) * (2 / size) - 1
     u, v = (to_patches(grid[..., None], patch).ravel() for grid in np.meshgrid(steps, steps))
     x, y = (row[0] * u + row[1] * v + row[2] for row in jnp.moveaxis(view, (-2, -1), (0, 1))[..., None])
-    left, top = jnp.floor(x).clip(0, width - 2), jnp.floor(y).clip(0, height - 2)
+    x, y = x.clip(0, width - 1), y.clip(0, height - 1)
+    left, top = jnp.minimum(jnp.floor(x), width - 2), jnp.minimum(jnp.floor(y), height - 2)
 
     # One flat index for the whole batch: XLA gathers several times faster with it than under `vmap`.
-    first = np.arange(math.prod(batch), dtype=np.uint32).reshape(*batch, 1) * (height * width)
+    first = jnp.arange(math.prod(batch), dtype=np.uint32).reshape(*batch, 1) * (height * width)
     index = first + top.astype(jnp.uint32) * width + left.astype(jnp.uint32)
     pixels = jnp.asarray(image).reshape(-1, channels)
 
     def along_row(start: Array) -> Array:
         a, b = (pixels.at[start + step].get(mode="clip") for step in (0, 1))
-        return a * _tent(x - left) + b * _tent(x - left - 1)
+        return a + (b - a) * (x - left)[..., None]
 
-    crop = along_row(index) * _tent(y - top) + along_row(index + width) * _tent(y - top - 1)
+    upper, lower = along_row(index), along_row(index + width)
+    crop = upper + (lower - upper) * (y - top)[..., None]
     return crop.reshape(*batch, size // patch, size // patch, -1)
 
 
@@ -50,10 +52,6 @@ def to_patches(image: Float[Array, "... h w c"], patch: int) -> Float[Array, "..
     *batch, height, width, _ = image.shape
     blocks = image.reshape(*batch, height // patch, patch, width // patch, -1).swapaxes(-3, -2)
     return blocks.reshape(*batch, height // patch, width // patch, -1)
-
-
-def _tent(distance: Array) -> Array:
-    return jnp.maximum(1 - abs(distance), 0)[..., None]
 
 
 def place_window(box: Float[Array, "... 4"], crop_size: int) -> Placement:
@@ -107,9 +105,7 @@ def scale_of(view: Float[Array, "... 2 3"]) -> Float[Array, "..."]:
     return namespace(view).hypot(view[..., 0, 0], view[..., 1, 0])
 
 
-def unused_rim(
-    box: Float[np.ndarray, "... 4"], placement: Placement, crop_size: int
-) -> Int[np.ndarray, "..."]:
-    """The pixels round the edge of a box's window that its crop cannot reach at any turn."""
+def unused_rim(box: Float[Array, "... 4"], placement: Placement, crop_size: int) -> Int[Array, "..."]:
+    """The pixels round the edge of a box's window that stay black, as its crop reaches them at no turn."""
     reach = boxes.side(box) * (CROP_MARGIN / math.sqrt(2)) / placement.pixel_size
-    return np.maximum(WINDOW_MARGIN * crop_size // 2 - 3 - reach, 0).astype(int)
+    return namespace(box).maximum(WINDOW_MARGIN * crop_size // 2 - 3 - reach, 0).astype(np.int32)

@@ -43,15 +43,13 @@ class _Table:
 class CsvTable(_Table):
     def __init__(self, file: TextIO, position: bool, landmarks: bool) -> None:
         super().__init__(file, position, landmarks)
-        self._writer = csv.writer(file, lineterminator="\n")
         points = [f"landmark_{i}_{axis}" for i in range(COUNT * landmarks) for axis in "xyz"]
-        self._writer.writerow(self._columns + points)
+        write_row(file, self._columns + points)
 
     def write(self, result: Result) -> None:
         for row, points in self._rows(result._replace(source=as_text(result.source, "./"))):
-            self._writer.writerow(
-                row + ([cell(x, 2) for x in points.ravel().tolist()] if self._landmarks else [])
-            )
+            extra = [cell(x, 2) for x in points.ravel().tolist()] if self._landmarks else []
+            write_row(self._file, row + extra)
         self._file.flush()
 
 
@@ -90,6 +88,12 @@ class OpenFaceTable:
         for row in rows or [(frame, 0, result.time_s, *[0] * (len(self._COLUMNS) - 3))]:
             self._file.write(self._ROW % row + "\n")
         self._file.flush()
+
+
+def write_row(file: TextIO, row: list[Any]) -> None:
+    """A CSV row that begins with a name, which is quoted if any locale's spreadsheet would split it."""
+    quoting: Any = csv.QUOTE_NONNUMERIC if any(mark in row[0] for mark in ";\t\r") else csv.QUOTE_MINIMAL
+    csv.writer(file, lineterminator="\n", quoting=quoting).writerow(row)
 
 
 def cell(value: float, digits: int) -> float | None:

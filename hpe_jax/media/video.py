@@ -14,6 +14,7 @@ from hpe_jax.limits import MAX_PIXELS
 
 _DURATION_SLACK_S = 0.1
 _GIF_TRAILER = b"\0;"
+_NOT_MEDIA = "it is not a photo or a video, or it is damaged or cut short."
 
 
 class DamagedVideoError(ValueError):
@@ -64,12 +65,18 @@ class Video:
     def __init__(self, source: Path | str) -> None:
         self.source = source
         self.converters: dict[tuple[str, str], VideoReformatter] = {}
-        self._container = open_file(source) if isinstance(source, Path) else _open_webcam(source)
+        try:
+            self._container = open_file(source) if isinstance(source, Path) else _open_webcam(source)
+        except (av.InvalidDataError, av.EOFError) as error:
+            raise DamagedVideoError(_NOT_MEDIA) from error
+        except (av.FFmpegError, OSError) as error:
+            raise ValueError(f"it cannot be opened ({error.strerror}).") from error
         try:
             self.stream = self._choose_stream()
         except ValueError:
             self.close()
             raise
+        self.stream.codec_context.options = {"max_pixels": str(MAX_PIXELS)}  # the size can change on the way
         self.stream.thread_type = "AUTO" if isinstance(source, Path) else "SLICE"  # frame threads add delay
         self.pixel_aspect = self.stream.sample_aspect_ratio or Fraction(1)
         self.rate = self.stream.guessed_rate or self.stream.average_rate or Fraction(30)
@@ -92,11 +99,13 @@ class Video:
                     time_s += float(1 / self.rate)
                     offset = offset if stamp is None else stamp - time_s
                 yield Frame(number, time_s, picture, self)
-        except (av.FFmpegError, DamagedVideoError) as error:
+        except (av.FFmpegError, OSError, DamagedVideoError) as error:
             cause = getattr(error, "strerror", None) or error
             raise DamagedVideoError(f"damaged or cut short after {number + 1} frames ({cause}).") from error
 
     def _choose_stream(self) -> av.VideoStream:
+        if self._container.format.name in ("tty", "image2"):  # FFmpeg's guesses from a suffix alone
+            raise DamagedVideoError(_NOT_MEDIA)
         stream = self._container.streams.best("video")
         if not isinstance(stream, av.VideoStream) or stream.codec_context is None:
             raise ValueError("it holds no video that can be decoded.")
@@ -147,10 +156,8 @@ class Video:
 
 def open_file(path: Path) -> av.container.InputContainer:
     """Opens a local file only: a playlist that names an address is not followed."""
-    try:
-        return av.open(str(path.resolve()), options={"protocol_whitelist": "file"}, metadata_errors="replace")
-    except av.InvalidDataError as error:
-        raise DamagedVideoError("it is not a photo or a video, or it is damaged or cut short.") from error
+    options = {"protocol_whitelist": "file", "pattern_type": "none"}
+    return av.open(str(path.absolute()), options=options, metadata_errors="replace")
 
 
 def _open_webcam(name: str) -> av.container.InputContainer:

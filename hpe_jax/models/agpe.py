@@ -9,12 +9,12 @@ import numpy as np
 from jaxtyping import Float
 
 from hpe_jax.arrays import Array
-from hpe_jax.geometry import landmarks, pyramid, rotations
-from hpe_jax.geometry.warp import halve_view, turn_view
+from hpe_jax.geometry import framing, landmarks, pyramid, rotations
+from hpe_jax.geometry.warp import halve_view
 from hpe_jax.models.backbones import backbone, net_input
 from hpe_jax.models.layers import output_layer
 from hpe_jax.models.spec import Heads, Outputs, PoseSpec
-from hpe_jax.models.tsir import Tsir
+from hpe_jax.models.tsir import Tsir, framing_of
 
 BIN_WIDTH, BIN_LIMIT = 3, 99
 BIN_CENTRES = np.arange(-BIN_LIMIT + BIN_WIDTH / 2, BIN_LIMIT, BIN_WIDTH, dtype=np.float32)
@@ -57,7 +57,8 @@ def landmark_head(features: Float[Array, "b f"]) -> Float[Array, "b 68 3"]:
 class StraightenedAgpe(nn.Module):
     """Straightens each face, then estimates its pose.
 
-    `turn` stands in for TSIR. `anchor_turn` adds the twin branch for that many of the first faces.
+    A `known` framing stands in for TSIR's, and a `nudge` is added to either. `anchor_framing` adds the
+    twin branch for that many of the first faces.
     """
 
     spec: PoseSpec
@@ -69,30 +70,29 @@ class StraightenedAgpe(nn.Module):
         window: Float[Array, "b s s c"],
         view: Float[Array, "b 2 3"],
         train: bool = False,
-        turn: Float[Array, "b"] | None = None,
-        anchor_turn: Float[Array, "a"] | None = None,
+        known: Float[Array, "b 4"] | None = None,
+        nudge: Float[Array, "b 4"] | None = None,
+        anchor_framing: Float[Array, "a 4"] | None = None,
     ) -> Outputs:
-        spec, count, turn_vector = self.spec, len(window), None
-        if turn is None and spec.straighten == "tsir":
+        spec, count, found = self.spec, window.shape[0], None
+        if known is None and spec.straighten == "tsir":
             seen = (window, view, spec.crop_size)
             if spec.tsir_halves_input:
                 seen = (jax.vmap(pyramid.halve)(window), halve_view(view), spec.crop_size // 2)
-            upright = net_input(*seen, spec.tsir_backbone, self.dtype)
-            turn_vector = Tsir(spec.tsir_backbone, name="tsir")(upright, train)
-            turn = rotations.H(turn_vector[:, 0], turn_vector[:, 1])
-            if train and not spec.end_to_end:
-                turn = jax.lax.stop_gradient(turn)
-        elif turn is None:
-            turn = jnp.zeros(count)
-        views = turn_view(view, turn)
-        if anchor_turn is not None:
-            twins = len(anchor_turn)
+            crop = net_input(*seen, spec.tsir_backbone, self.dtype)
+            found = Tsir(spec.tsir_backbone, spec.tsir_reframes, name="tsir")(crop, train)
+            known = framing_of(jax.lax.stop_gradient(found) if train and not spec.end_to_end else found)
+        frames = jnp.zeros((count, 4)) if known is None else known
+        if nudge is not None:
+            frames += nudge
+        views = framing.apply(view, frames)
+        if anchor_framing is not None:
+            twins = len(anchor_framing)
             window = jnp.concatenate([window, window[:twins]])
-            views = jnp.concatenate([views, turn_view(view[:twins], anchor_turn)])
-        both = Agpe(spec, name="agpe")(
-            net_input(window, views, spec.crop_size, spec.backbone, self.dtype), train
-        )
-        if anchor_turn is None:
-            return Outputs(both, turn, turn_vector)
+            views = jnp.concatenate([views, framing.apply(view[:twins], anchor_framing)])
+        crops = net_input(window, views, spec.crop_size, spec.backbone, self.dtype)
+        both = Agpe(spec, name="agpe")(crops, train)
+        if anchor_framing is None:
+            return Outputs(both, frames, found)
         heads, anchor = jax.tree.map(lambda x: x[:count], both), jax.tree.map(lambda x: x[count:], both)
-        return Outputs(heads, turn, turn_vector, anchor)
+        return Outputs(heads, frames, found, anchor, anchor_framing)

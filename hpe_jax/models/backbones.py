@@ -12,6 +12,14 @@ from hpe_jax.arrays import Array
 from hpe_jax.geometry.warp import warp
 from hpe_jax.models.layers import PATCH, ConvNorm, Stages, batch_norm
 
+# Stages, squeeze and features. Stored models name their size, so a size never changes.
+_COMPACT_SIZES = {
+    "tiny": (((24, 0), (32, 1), (48, 0)), 0, 64),
+    "small": (((32, 0), (64, 2), (96, 0)), 0, 128),
+    "slim": (((32, 0), (48, 2), (96, 1)), 0, 192),
+    "compact": (((32, 1), (64, 3), (128, 2)), 64, 256),
+}
+
 
 class Compact(nn.Module):
     """The shipped models' backbone. It flattens instead of pooling, as pose lies in where things are."""
@@ -25,7 +33,7 @@ class Compact(nn.Module):
         x = Stages(self.stages)(x, train)
         if self.squeeze:
             x = ConvNorm(self.squeeze, kernel=1)(x, train)
-        x = nn.Dense(self.features, use_bias=False, dtype=x.dtype)(x.reshape(len(x), -1))
+        x = nn.Dense(self.features, use_bias=False, dtype=x.dtype)(x.reshape(x.shape[0], -1))
         return nn.relu(batch_norm(x, train))
 
 
@@ -95,23 +103,22 @@ class Depthwise(nn.Module):
 
 
 def backbone(kind: str, name: str) -> nn.Module:
+    if kind in _COMPACT_SIZES:
+        return Compact(*_COMPACT_SIZES[kind], name=name)
     match kind:
-        case "tiny":
-            return Compact(((24, 0), (32, 1), (48, 0)), squeeze=0, features=64, name=name)
-        case "compact":
-            return Compact(((32, 1), (64, 3), (128, 2)), squeeze=64, features=256, name=name)
         case "resnet18":
             return ResNet((2, 2, 2, 2), bottleneck=False, name=name)
         case "resnet50":
             return ResNet((3, 4, 6, 3), bottleneck=True, name=name)
         case "shufflenet_v2":
             return ShuffleNetV2(name=name)
-    raise ValueError(f"Unknown backbone {kind!r}: choose tiny, compact, resnet18, resnet50 or shufflenet_v2.")
+    choices = ", ".join([*_COMPACT_SIZES, "resnet18", "resnet50", "shufflenet_v2"])
+    raise ValueError(f"Unknown backbone {kind!r}: choose from {choices}.")
 
 
 def patch_of(kind: str) -> int:
     """The side of the patches that a backbone wants its input cut into."""
-    return PATCH if kind in ("tiny", "compact") else 1
+    return PATCH if kind in _COMPACT_SIZES else 1
 
 
 def net_input(window: Array, view: Array, size: int, kind: str, dtype: Any) -> Array:

@@ -37,7 +37,7 @@ class Chain(nn.Module):
         )
         angles = 30 * output_layer(features, 3, "out_angles")
         heads = Heads(rotations.from_angles(angles, spec.order), angles=angles, landmarks=points)
-        return Outputs(heads, jnp.zeros(len(window)))
+        return Outputs(heads, jnp.zeros((window.shape[0], 4)))
 
 
 def _draw(points: Float[Array, "b 68 3"], size: int) -> Float[Array, "b s s 4"]:

@@ -3,11 +3,12 @@
 from typing import Any
 
 import flax.linen as nn
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Float
 
-from hpe_jax.arrays import Array
+from hpe_jax.arrays import Array, PyTree
 from hpe_jax.geometry import boxes
 from hpe_jax.geometry.warp import to_patches
 from hpe_jax.models.layers import PATCH, ConvNorm, Stages, output_layer, stage
@@ -39,3 +40,10 @@ class Detector(nn.Module):
 def cell_centres(rows: int, columns: int) -> Float[np.ndarray, "y x 2"]:
     """The (x, y) on which each cell's receptive field is centred."""
     return np.stack(np.meshgrid(np.arange(columns), np.arange(rows)), -1).astype(np.float32) * STRIDE + 1.5
+
+
+def detect_cells(
+    variables: PyTree, image: Float[Array, "h w 1"]
+) -> tuple[Float[Array, "y x"], Float[Array, "y x 4"]]:
+    """A trained detector's logits and boxes for one image."""
+    return jax.tree.map(lambda batch: batch[0], Detector().apply(variables, image[None]))

@@ -22,6 +22,7 @@ class PoseSpec:
     straighten: Literal["none", "tsir", "svd"] = "tsir"
     tsir_backbone: str = "tiny"
     tsir_halves_input: bool = True
+    tsir_reframes: bool = False  # whether TSIR also centres and scales the face
     end_to_end: bool = False  # whether the pose losses reach TSIR through the warp
     order: Order = "reordered"  # of the binned angles
     head_units: int = 0  # hidden units in each angle's head; 0 makes it linear
@@ -36,8 +37,8 @@ class PoseSpec:
             choices, value = typing.get_args(field.type), getattr(self, field.name)
             if choices and value not in choices:
                 raise ValueError(f"model.{field.name} is {value!r}; it must be one of {choices}.")
-        if self.crop_size < 16 or self.crop_size % 8:
-            raise ValueError("model.crop_size must be a multiple of 8, and at least 16.")
+        if not 16 <= self.crop_size <= 2048 or self.crop_size % 8:
+            raise ValueError("model.crop_size must be a multiple of 8, from 16 to 2048.")
         if self.order == "benchmark" and self.straighten != "none":
             raise ValueError("Straightening needs model.order='reordered', where a turn changes roll alone.")
         if not self.landmarks and (self.refine_share or self.straighten == "svd" or self.method == "chain"):
@@ -62,7 +63,8 @@ class Heads(NamedTuple):
 class Outputs(NamedTuple):
     """One pass through a pose model."""
 
-    heads: Heads  # of the crop turned clockwise by `turn`
-    turn: Float[Array, "b"]  # δ̂
-    turn_vector: Float[Array, "b 2"] | None = None  # TSIR's sine and cosine
+    heads: Heads  # of the crop under `framing`
+    framing: Float[Array, "b 4"]  # its turn is δ̂
+    tsir: Float[Array, "b 2"] | Float[Array, "b 5"] | None = None  # see `Tsir`
     anchor: Heads | None = None  # the twin branch, in training
+    anchor_framing: Float[Array, "a 4"] | None = None

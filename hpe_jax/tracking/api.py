@@ -6,7 +6,7 @@ from jaxtyping import Shaped
 from hpe_jax.estimation import checks
 from hpe_jax.estimation.faces import Faces, seen_by
 from hpe_jax.geometry.camera import Camera
-from hpe_jax.models.store import ModelLike, load_model
+from hpe_jax.models.model import ModelLike, load_model
 from hpe_jax.tracking import tracker
 
 
@@ -34,7 +34,7 @@ class Tracker:
         self.state = tracker.init()
 
     def update(self, frame: Shaped[np.ndarray, "h w 3"], time_s: float) -> Faces:
-        """The faces in view in an RGB frame that was taken at `time_s` seconds."""
+        """The faces in view in an RGB, RGBA or grey frame that was taken at `time_s` seconds."""
         frame = checks.checked_images(frame)
         if frame.ndim != 3 or not isinstance(frame, np.ndarray):
             raise ValueError(f"Expected one frame of shape (H, W, 3), outside jit, got shape {frame.shape}.")

@@ -1,5 +1,7 @@
 """Telling a scene cut from motion and from a change of light."""
 
+import functools
+
 import cv2
 import numpy as np
 from jaxtyping import Float
@@ -12,12 +14,18 @@ _FLAT = 3.0  # grey levels; a flatter picture is only noise
 
 def signature(frame: np.ndarray) -> Float[np.ndarray, "samples"]:
     """A grid of samples of the frame's brightness, with mean 0 and length at most 1."""
-    height, width, channels = frame.shape
-    samples = frame[:: max(1, height // _ROWS), :: max(1, width // _COLUMNS), channels // 2].astype(
-        np.float32
-    )
+    samples = frame[_grid(*frame.shape)].astype(np.float32)
     mean, deviation = cv2.meanStdDev(samples)
     return (samples.ravel() - mean.item()) * (samples.size**-0.5 / max(deviation.item(), _FLAT))
+
+
+@functools.lru_cache(maxsize=8)
+def _grid(height: int, width: int, channels: int) -> tuple[np.ndarray, np.ndarray, int]:
+    """The same places at any resolution."""
+    rows, columns = (
+        ((np.arange(n) + 0.5) * side / n).astype(int) for n, side in ((_ROWS, height), (_COLUMNS, width))
+    )
+    return rows[:, None], columns, channels // 2
 
 
 def change(a: np.ndarray, b: np.ndarray) -> float:

@@ -16,7 +16,7 @@ from hpe_jax.estimation.compiling import compiled
 from hpe_jax.estimation.faces import PADDING_ROW, Faces, pack, unpack
 from hpe_jax.estimation.packing import Packing
 from hpe_jax.geometry import boxes, landmarks, rotations
-from hpe_jax.models.store import Model, load_model
+from hpe_jax.models.model import Model, load_model
 from hpe_jax.tracking import kalman
 
 FILTER = Packing(

@@ -6,7 +6,7 @@ from jaxtyping import Float
 from hpe_jax.estimation import detect, host
 from hpe_jax.estimation.faces import Faces
 from hpe_jax.geometry import boxes
-from hpe_jax.models.store import Model
+from hpe_jax.models.model import Model
 
 _THOROUGH_PROPOSAL = 0.15  # the whole frame is seldom searched, so more of it can go to the pose net
 _GRID = 16  # regions snap to this, so that their sizes, and the detector's plans for them, recur
@@ -21,7 +21,7 @@ def search(
     threshold = min(model.min_proposal, _THOROUGH_PROPOSAL if regions is None else 1)
     found, scores = [], []
     for rows, columns in parts:
-        box, score = detect.propose(model.detector, frame[rows, columns], threshold)
+        box, score = detect.propose(model, frame[rows, columns], threshold)
         new = ~detect.same_face(box[:, None], known - [columns.start, rows.start] * 2).any(-1)
         found.append(box[new] + np.array([columns.start, rows.start] * 2, np.float32))
         scores.append(score[new])

@@ -12,7 +12,7 @@ from jaxtyping import Float, Shaped
 from hpe_jax.estimation.detect import same_face
 from hpe_jax.estimation.faces import PADDING_ROW, Faces, unpack
 from hpe_jax.geometry import boxes
-from hpe_jax.models.store import Model
+from hpe_jax.models.model import Model
 from hpe_jax.tracking import cuts, follow, identity, kalman, motion
 from hpe_jax.tracking.identity import Track
 from hpe_jax.tracking.search import search
@@ -88,10 +88,12 @@ def step(
             f"Expected a time in seconds that does not go back, got {time_s} after {state.time_s}."
         )
     scene, signature = _Scene(frame, time_s, preview), cuts.signature(frame)
-    continues = state.signature is not None and frame.shape == state.shape
-    change = cuts.change(signature, state.signature) if state.signature is not None and continues else 0.0
-    if not continues or cuts.is_cut(change, state.change):
+    change = math.inf if state.signature is None else cuts.change(signature, state.signature)
+    if cuts.is_cut(change, state.change):
         state, change = State(next_id=state.next_id), 0.0
+    elif frame.shape != state.shape:  # as in a recorded call, when the connection changes
+        scale = np.divide(frame.shape[1::-1], state.shape[1::-1], dtype=np.float32)
+        state = state._replace(tracks=tuple(_rescaled(t, scale) for t in state.tracks), searched_grey=None)
 
     remembered = [t for t in state.tracks if t.shown is not None or time_s - t.seen_s <= _MEMORY_S]
     tracks = _follow(settings, scene, remembered)
@@ -106,6 +108,12 @@ def step(
     rows = np.array([track.shown for track in shown], np.float32).reshape(-1, len(PADDING_ROW))
     state = State(tuple(tracks), state.next_id, time_s, frame.shape, signature, change, *state[-3:])
     return state, unpack(rows, np.array([track.id for track in shown], np.int32))
+
+
+def _rescaled(track: Track, scale: Float[np.ndarray, "2"]) -> Track:
+    box, packed = track.box * np.tile(scale, 2), track.filter.copy()
+    follow.FILTER.unpack(packed)["place"][:] = kalman.place_of(box)
+    return track._replace(box=box, filter=packed)
 
 
 def _follow(settings: Settings, scene: _Scene, tracks: Sequence[Track]) -> list[Track]:

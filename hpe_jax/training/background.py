@@ -10,8 +10,8 @@ import numpy as np
 
 from hpe_jax.estimation import detect
 from hpe_jax.geometry import boxes
+from hpe_jax.models.model import Model
 from hpe_jax.models.spec import PoseSpec
-from hpe_jax.models.store import Weights
 from hpe_jax.training.face_windows import Record, Records, make_record
 
 _MAX_OVERLAP = 0.13  # with a labelled or doubtful face
@@ -27,7 +27,7 @@ def background_records(scenes: Any, spec: PoseSpec) -> Records:
     return _records("background", scenes, spec, 12, lambda _: [])
 
 
-def face_or_not_records(scenes: Any, spec: PoseSpec, detector: Weights) -> Records:
+def face_or_not_records(scenes: Any, spec: PoseSpec, model: Model) -> Records:
     """A detector's likeliest mistakes, and random boxes, beside the true faces of the same photos.
 
     Without those faces a net would learn to tell the two data sets apart instead.
@@ -38,9 +38,9 @@ def face_or_not_records(scenes: Any, spec: PoseSpec, detector: Weights) -> Recor
         # On its side, the same background draws other mistakes.
         sideways = {key: scene[key][:, [1, 0, 3, 2]] for key in ("boxes", "ignore")}
         sideways["image"] = np.ascontiguousarray(scene["image"].swapaxes(0, 1))
-        return (2 * faces)[:6] + _mistakes(detector, scene)[:9] + _mistakes(detector, sideways)[:5]
+        return (2 * faces)[:6] + _mistakes(model, scene)[:9] + _mistakes(model, sideways)[:5]
 
-    digest = hashlib.sha256(b"".join(map(bytes, jax.tree.leaves(detector.variables)))).hexdigest()
+    digest = hashlib.sha256(b"".join(map(bytes, jax.tree.leaves(model.detector.variables)))).hexdigest()
     return _records(f"face or not {digest}", scenes, spec, 22, pick)
 
 
@@ -67,8 +67,8 @@ def _records(
     return Records(key, per_photo * len(scenes), make)
 
 
-def _mistakes(detector: Weights, scene: Scene) -> list[Pick]:
-    found, _ = detect.propose(detector, scene["image"], 0.05)
+def _mistakes(model: Model, scene: Scene) -> list[Pick]:
+    found, _ = detect.propose(model, scene["image"], 0.05)
     clear = (_overlap(found, scene) < _MAX_OVERLAP) & (boxes.side(found) > _MIN_SIZE)
     return [(scene["image"], box, False) for box in found[clear]]
 

@@ -17,12 +17,14 @@ from hpe_jax.arrays import Array, PyTree
 from hpe_jax.geometry import boxes, warp
 from hpe_jax.models import store
 from hpe_jax.models.detector import FACE_SIZES, STRIDE, Detector, cell_centres
+from hpe_jax.models.model import load_model
 from hpe_jax.models.spec import PoseSpec
-from hpe_jax.training import face_windows, photometric, tilt
+from hpe_jax.training import face_windows, occlusion, photometric, tilt
+from hpe_jax.training.augment import random_turn
 from hpe_jax.training.background import background_records
 from hpe_jax.training.face_windows import Record
 from hpe_jax.training.scene_windows import WINDOW_SIZE, SceneWindows
-from hpe_jax.training.task import init_variables
+from hpe_jax.training.task import init_variables, warm_started
 
 _CROP_SIZE = 96
 _CACHED_PHOTOS = 8192
@@ -45,7 +47,10 @@ class DetectorTask:
             self._held_out = face_windows.stack(list(windows[:_VALIDATION_WINDOWS]))
 
     def init(self, key: Array) -> PyTree:
-        return init_variables(self._net, key, (_CROP_SIZE, _CROP_SIZE, 1))
+        variables = init_variables(self._net, key, (_CROP_SIZE, _CROP_SIZE, 1))
+        if self._config.start_from:
+            return warm_started(variables, load_model(self._config.start_from).detector.variables)
+        return variables
 
     def loss_terms(self, variables: PyTree, batch: PyTree, keys: Array) -> tuple[dict[str, Array], PyTree]:
         image, faces, ignore = jax.vmap(functools.partial(_augmented, config=self._config.augment))(
@@ -103,15 +108,15 @@ def detection_losses(
 
 
 def _augmented(key: Array, record: Record, config: ConfigDict) -> tuple[Array, Array, Array]:
-    view_key, turn_key, occlude_key, degrade_key = jax.random.split(key, 4)
-    u = jax.random.uniform(view_key, (3,))
-    turn = config.turn_deg * jax.random.normal(turn_key) * jnp.where(u[0] < config.any_turn, 4, 1)
-    zoom = jnp.exp(jnp.interp(u[1], np.array([0, 1]), np.log([0.68, 1.36])))
+    view_key, turn_key, occlude_key, blur_key, light_key = jax.random.split(key, 5)
+    u, turn = jax.random.uniform(view_key, (2,)), random_turn(turn_key, config)
+    zoom = jnp.exp(jnp.interp(u[0], np.array([0, 1]), np.log([0.68, 1.36])))
     view = warp.view_of(boxes.from_centre(jnp.full(2, WINDOW_SIZE / 2), zoom * jnp.full(2, _CROP_SIZE)), 1)
-    view = warp.turn_view(jnp.where(u[2] < 0.5, warp.mirror_view(view), view), turn)
+    view = warp.turn_view(jnp.where(u[1] < 0.5, warp.mirror_view(view), view), turn)
     image = warp.warp(record["window"].astype(jnp.float32), view, _CROP_SIZE)
-    image = photometric.occlude(occlude_key, image, config.occlusion)
-    image = photometric.degrade(degrade_key, image, config)
+    image = occlusion.occlude(occlude_key, image, config.occlusion)
+    image = photometric.blur(blur_key, image, config.blur * _CROP_SIZE)
+    image = photometric.expose(light_key, image, config.lighting)
 
     def carried(corners: Array) -> Array:
         """Boxes in the crop's pixels, each taken to hold an ellipse."""

@@ -26,6 +26,7 @@ def make_task(config: ConfigDict) -> Task:
 
 def train(config: ConfigDict, path: Path) -> State:
     """Trains in a workdir, going on from its last checkpoint, and returns the final state."""
+    _check_counts(config)
     check_workdir(path, config)  # before the data is prepared, which can take long
     task = make_task(config)
     steps_per_epoch = max(1, task.epoch_size // config.batch_size)
@@ -65,6 +66,19 @@ def train(config: ConfigDict, path: Path) -> State:
                     "Step %d of %d. %s", step, total, ", ".join(f"{k} {v:.3f}" for k, v in held_out.items())
                 )
     return saved
+
+
+def _check_counts(config: ConfigDict) -> None:
+    for name in (
+        "batch_size",
+        "max_steps" if config.max_steps else "epochs",
+        "log_every",
+        "checkpoint_every",
+    ):
+        if config[name] < 1:
+            raise ValueError(f"{name} is {config[name]}; it must be at least 1.")
+    if config.dtype not in ("float32", "bfloat16"):
+        raise ValueError(f"dtype is {config.dtype!r}; it must be 'float32' or 'bfloat16'.")
 
 
 def _on_any_host(flag: bool) -> bool:

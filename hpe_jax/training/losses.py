@@ -6,7 +6,7 @@ import optax
 from jaxtyping import Float
 
 from hpe_jax.arrays import Array, smooth_norm
-from hpe_jax.geometry import landmarks, rotations
+from hpe_jax.geometry import framing, rotations
 from hpe_jax.geometry.warp import CROP_MARGIN
 from hpe_jax.models.agpe import BIN_CENTRES, BIN_LIMIT, BIN_WIDTH
 from hpe_jax.models.spec import Heads, Outputs
@@ -18,28 +18,30 @@ Terms = dict[str, Array]
 def pose_losses(outputs: Outputs, sample: Sample, order: rotations.Order) -> Terms:
     """Every term that the outputs allow. The anchors' terms cover only the faces that have one."""
     has_pose, rotation = _labelled_rotation(sample.rotation)
-    turn, anchor_turn = jax.lax.stop_gradient(outputs.turn), rotations.anchor_angle(rotation)
-    terms = supervised(outputs.heads, sample, turn, order)
-    if outputs.turn_vector is not None:
-        terms["turn"] = has_pose * turn_error(outputs.turn_vector, anchor_turn)
-    if outputs.anchor is None:
+    frames = jax.lax.stop_gradient(outputs.framing)
+    terms = supervised(outputs.heads, sample, frames, order)
+    if outputs.tsir is not None:
+        terms["turn"] = has_pose * turn_error(outputs.tsir[:, :2], rotations.anchor_angle(rotation))
+        if outputs.tsir.shape[1] > 2:
+            terms["framing"] = framing_error(outputs.tsir, sample.upright)
+    if outputs.anchor is None or outputs.anchor_framing is None:
         return terms
 
-    twins = len(outputs.anchor.rotation)
-    heads, sample, has_pose, turn, anchor_turn = jax.tree.map(
-        lambda x: x[:twins], (outputs.heads, sample, has_pose, turn, anchor_turn)
+    anchor, anchor_turn = outputs.anchor, outputs.anchor_framing[:, 0]
+    heads, sample, has_pose, turn = jax.tree.map(
+        lambda x: x[: len(anchor_turn)], (outputs.heads, sample, has_pose, frames[:, 0])
     )
-    for name, values in supervised(outputs.anchor, sample, anchor_turn, order).items():
+    for name, values in supervised(anchor, sample, outputs.anchor_framing, order).items():
         terms[name] = jnp.concatenate([terms[name], values])
-    terms["coarse_agpl"] = has_pose * coarse_agpl(heads.logits, outputs.anchor.logits)
-    terms["fine_agpl"] = has_pose * fine_agpl(heads.angles, turn, outputs.anchor.angles, anchor_turn)
+    terms["coarse_agpl"] = has_pose * coarse_agpl(heads.logits, anchor.logits)
+    terms["fine_agpl"] = has_pose * fine_agpl(heads.angles, turn, anchor.angles, anchor_turn)
     return terms
 
 
-def supervised(heads: Heads, sample: Sample, turn: Float[Array, "b"], order: rotations.Order) -> Terms:
-    """One branch against the labels of the crop as that branch saw it, turned by `turn`."""
+def supervised(heads: Heads, sample: Sample, frames: Float[Array, "b 4"], order: rotations.Order) -> Terms:
+    """One branch against the labels of the crop as that branch saw it, under its framings."""
     has_pose, rotation = _labelled_rotation(sample.rotation)
-    rotation = rotations.turn(rotation, turn)
+    rotation = rotations.turn(rotation, frames[:, 0])
     angles, error = rotations.to_angles(rotation, order), rotations.geodesic_angle(heads.rotation, rotation)
     in_range = has_pose[:, None] & (abs(angles) <= BIN_LIMIT)
     terms = {
@@ -49,11 +51,13 @@ def supervised(heads: Heads, sample: Sample, turn: Float[Array, "b"], order: rot
     if heads.logits is not None:
         terms["cross_entropy"] = (in_range * bin_cross_entropy(heads.logits, angles)).sum(-1)
     if heads.landmarks is not None:
-        terms["landmarks"] = landmark_distance(landmarks.turn(heads.landmarks, -turn), sample.landmarks)
+        terms["landmarks"] = landmark_distance(framing.undo(heads.landmarks, frames), sample.landmarks)
+        terms["landmarks"] *= jnp.exp(-frames[:, 3])
     if heads.face_logit is not None and heads.log_error is not None:
         terms["face"] = optax.sigmoid_binary_cross_entropy(heads.face_logit, sample.is_face.astype(float))
         # An exponential likelihood, which is least where the prediction is the mean error.
-        surprise = jax.lax.stop_gradient(error) * jnp.exp(-heads.log_error) + heads.log_error
+        true_error = jnp.hypot(jax.lax.stop_gradient(error), sample.sigma_deg)  # the label errs too
+        surprise = true_error * jnp.exp(-heads.log_error) + heads.log_error
         terms["expected_error"] = has_pose * surprise
     return terms
 
@@ -79,6 +83,14 @@ def turn_error(sin_cos: Float[Array, "b 2"], target: Float[Array, "b"]) -> Float
     """TSIR's squared error in degrees², along the chord, so that it is smooth for turns of any size."""
     radians = jnp.radians(target)
     return (jnp.degrees(sin_cos - jnp.stack([jnp.sin(radians), jnp.cos(radians)], -1)) ** 2).sum(-1)
+
+
+def framing_error(tsir: Float[Array, "b 5"], upright: Float[Array, "b 4"]) -> Float[Array, "b"]:
+    """TSIR's unsquared errors, summed, in hundredths of a radian and of the crop's half-width."""
+    radians = jnp.radians(upright[:, 0])
+    target = jnp.c_[jnp.sin(radians), jnp.cos(radians), upright[:, 1:]]
+    difference = jnp.where(jnp.isfinite(target), tsir - jnp.nan_to_num(target), 0)
+    return 100 * sum(smooth_norm(part) for part in jnp.split(difference, [2, 4], 1))
 
 
 def landmark_distance(points: Float[Array, "b 68 3"], labels: Float[Array, "b 68 3"]) -> Float[Array, "b"]:

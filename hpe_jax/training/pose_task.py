@@ -12,13 +12,14 @@ from ml_collections import ConfigDict
 
 import hpe_datasets
 from hpe_jax.arrays import Array, PyTree
-from hpe_jax.geometry import landmarks, rotations
+from hpe_jax.geometry import framing, landmarks
 from hpe_jax.models import imagenet, store
+from hpe_jax.models.model import load_model, pose_net
 from hpe_jax.models.spec import PoseSpec
 from hpe_jax.training import augment, face_windows, losses, tilt
 from hpe_jax.training.background import face_or_not_records
 from hpe_jax.training.face_windows import Records
-from hpe_jax.training.task import init_variables
+from hpe_jax.training.task import init_variables, warm_started
 
 _MEAN_FACE_SAMPLES = 4096
 _VALIDATION_BATCH = 32
@@ -33,7 +34,7 @@ class PoseTask:
         self.spec: PoseSpec | None = self._spec
         if config.anchor_share and (self._spec.order != "reordered" or self._spec.method != "agpe"):
             raise ValueError("Anchors need model.method='agpe' and model.order='reordered'.")
-        self._net = store.pose_net(self._spec, jnp.dtype(config.dtype))
+        self._net = pose_net(self._spec, jnp.dtype(config.dtype))
         self._faces = [self._face_records(name) for name in config.data.train]
         self.epoch_size = sum(len(faces) for faces, _ in self._faces)
         self.examples = self._mixture()
@@ -43,13 +44,20 @@ class PoseTask:
         variables = init_variables(self._net, key, self._spec.window_shape, (2, 3))
         if self._config.imagenet:
             variables = imagenet.load_backbones(variables, self._spec)
+        if self._config.start_from:
+            variables = warm_started(variables, load_model(self._config.start_from).pose.variables)
         return variables | {"mean_face": self._mean_face()._asdict()}
 
     def loss_terms(self, variables: PyTree, batch: PyTree, keys: Array) -> tuple[losses.Terms, PyTree]:
         sample = jax.vmap(functools.partial(augment.augmented, config=self._config.augment))(keys, batch)
         options = self._known_turn(variables, sample)
+        if self._config.augment.nudge:
+            options["nudge"] = jax.vmap(lambda key: augment.random_nudge(jax.random.fold_in(key, 100)))(keys)
         if twins := round(self._config.anchor_share * len(keys)):
-            options["anchor_turn"] = jnp.nan_to_num(rotations.anchor_angle(sample.rotation[:twins]))
+            upright = jnp.nan_to_num(sample.upright[:twins])
+            options["anchor_framing"] = (
+                upright if self._spec.tsir_reframes else framing.of_turn(upright[:, 0])
+            )
         outputs, updates = self._net.apply(
             variables, sample.window, sample.view, True, mutable="batch_stats", **options
         )
@@ -76,7 +84,7 @@ class PoseTask:
         if self._spec.straighten != "svd":
             return {}
         points = jnp.nan_to_num(sample.landmarks)
-        return {"turn": landmarks.upright_angle(points, variables["mean_face"]["points"])}
+        return {"known": framing.of_turn(landmarks.upright_angle(points, variables["mean_face"]["points"]))}
 
     def _face_records(self, name: str) -> tuple[Records, str]:
         """A data set's records, and the folder that it is prepared in."""
@@ -97,7 +105,7 @@ class PoseTask:
                 parts.append((self._cached(tilted, folder), share * data.tilted))
         if data.face_or_not:
             scenes = hpe_datasets.load(data.scenes, data.path)
-            background = face_or_not_records(scenes, self._spec, store.load_model(data.mistakes_of).detector)
+            background = face_or_not_records(scenes, self._spec, load_model(data.mistakes_of))
             parts.append((self._cached(background, scenes.dataset_info.data_dir), data.face_or_not))
         streams = [grain.MapDataset.source(part).shuffle(self._config.seed).repeat() for part, _ in parts]
         return grain.MapDataset.mix(streams, [weight for _, weight in parts])
@@ -106,7 +114,7 @@ class PoseTask:
         faces = self._faces[0][0]
         if not all(np.isfinite(faces[0][label]).all() for label in ("landmarks", "rotation")):
             logging.info("The training faces have no 3D landmarks, so the shipped mean face stands in.")
-            return store.load_model().mean_face
+            return load_model().mean_face
         rows = [faces[i] for i in range(0, len(faces), 1 + len(faces) // _MEAN_FACE_SAMPLES)]
         points, rotation = (np.stack([row[label] for row in rows]) for label in ("landmarks", "rotation"))
         whole = np.isfinite(points).all((1, 2))

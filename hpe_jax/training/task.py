@@ -5,6 +5,7 @@ from typing import Protocol
 import grain
 import jax
 import jax.numpy as jnp
+from flax import traverse_util
 
 from hpe_jax.arrays import Array, PyTree
 from hpe_jax.models.spec import PoseSpec
@@ -29,3 +30,12 @@ class Task(Protocol):
 def init_variables(net: PyTree, key: Array, *shapes: tuple[int, ...]) -> PyTree:
     """Initialises a net on one example of each input shape."""
     return jax.jit(net.init)(key, *(jnp.ones((1, *shape)) for shape in shapes))
+
+
+def warm_started(variables: PyTree, trained: PyTree) -> PyTree:
+    """The variables, with trained ones in place of those that have the same name and shape."""
+    ours, theirs = traverse_util.flatten_dict(variables), traverse_util.flatten_dict(trained)
+    fitting = {name: theirs[name] for name in ours.keys() & theirs if ours[name].shape == theirs[name].shape}
+    if not fitting:
+        raise ValueError("No weights of the model in start_from fit this config's net.")
+    return traverse_util.unflatten_dict(ours | fitting)

@@ -12,7 +12,7 @@ import numpy as np
 from hpe_jax.geometry import boxes, landmarks, rotations
 from hpe_jax.training.face_windows import Record, Records
 
-_TILT_RANGE = (8, 42)  # degrees, up or down
+_TILT_RANGE = (10, 52)  # degrees, up or down
 _BACKDROP = 1.5  # how far behind the landmarks hair and background lie, in landmark radii
 
 

@@ -18,13 +18,18 @@ from hpe_jax.models import store
 from hpe_jax.training.step import State
 from hpe_jax.training.task import Task
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 RUN_FILE, HISTORY_FILE = "run.json", "history.jsonl"
 # Settings that do not change the weights, and so may change when a run resumes.
 _FREE_SETTINGS = (
     *("log_every", "checkpoint_every", "data.path", "data.test", "data.threads", "data.cache"),
     *("model.refine_share", "model.refine_steps"),
 )
+# Version 1 lacks these settings, and its runs were made as with these values.
+_SINCE_VERSION_2 = {
+    "start_from": "", "model.tsir_reframes": False, "augment.max_turn_deg": 180.0, "augment.loose_boxes": 0.0,
+    "augment.nudge": False, "augment.worn": 0.0, "augment.cut_off": 0.0,
+}  # fmt: skip
 
 
 def check_workdir(path: Path, config: ConfigDict, epoch_size: int | None = None) -> None:
@@ -33,21 +38,29 @@ def check_workdir(path: Path, config: ConfigDict, epoch_size: int | None = None)
         if any((path / name).exists() for name in ("checkpoints", store.POSE_FILE, store.DETECTOR_FILE)):
             raise ValueError(f"{path} holds a model but no {RUN_FILE}. Choose another --workdir.")
         return
-    run = json.loads((path / RUN_FILE).read_text())
-    if run["format_version"] > FORMAT_VERSION:
-        raise ValueError(f"{path} has format version {run['format_version']}: upgrade hpe-jax to resume it.")
-    ours = _settings(config)
+    (theirs, their_size), ours = _read_run(path / RUN_FILE), _settings(config)
     changes = [
-        f"{key} is {old!r}, not {ours[key]!r}"
-        for key, old in run["config"].items()
-        if ours.get(key, old) != old
+        f"{key} is {old!r}, not {ours[key]!r}" for key, old in theirs.items() if ours.get(key, old) != old
     ]
-    if epoch_size not in (None, run["epoch_size"]):
-        changes.append(f"the data has {run['epoch_size']} examples, not {epoch_size}")
+    if epoch_size not in (None, their_size):
+        changes.append(f"the data has {their_size} examples, not {epoch_size}")
     if changes:
         raise ValueError(
             f"{path} holds another config's run ({'; '.join(changes)}). Choose another --workdir."
         )
+
+
+def _read_run(path: Path) -> tuple[dict[str, Any], int]:
+    """A run's settings, and the size of its data."""
+    try:
+        run = json.loads(path.read_bytes())
+        if run["format_version"] <= FORMAT_VERSION:
+            return _SINCE_VERSION_2 | run["config"], run["epoch_size"]
+    except (ValueError, KeyError, TypeError) as error:
+        raise ValueError(f"{path} is damaged ({error}).") from error
+    raise ValueError(
+        f"{path} has the newer format version {run['format_version']}: upgrade hpe-jax to resume it."
+    )
 
 
 class Workdir:
@@ -89,7 +102,13 @@ class Workdir:
             self._lock.release()
 
     def restore(self, like: State) -> State:
-        state = self._checkpoints.restore(self.step, args=ocp.args.StandardRestore(like))
+        try:
+            state = self._checkpoints.restore(self.step, args=ocp.args.StandardRestore(like))
+        except Exception as error:  # Orbax has no error type of its own
+            folder = self._path / "checkpoints" / str(self.step)
+            raise ValueError(
+                f"{folder} is damaged. Remove it to go on from the checkpoint before."
+            ) from error
         self._export(state)  # the run may have died between the checkpoint and this file
         return state
 

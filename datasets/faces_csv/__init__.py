@@ -1,0 +1,140 @@
+"""A folder of photos or videos, with a CSV file of boxes and angles."""
+
+import contextlib
+import functools
+import io
+import itertools
+import os
+import re
+import unicodedata
+import zlib
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from hpe_datasets.base import Builder, Example, Splits, face_example
+from hpe_datasets.faces_csv.table import Row, read_table
+from hpe_jax.geometry import boxes, rotations
+from hpe_jax.limits import MAX_FILE_BYTES
+from hpe_jax.media.kinds import is_video
+from hpe_jax.media.photos import read_photo
+from hpe_jax.media.video import Video
+
+_SPLITS = ("train", "validation", "test")
+_HELD_OUT = 10  # of a single table, one file in this many makes the validation split
+_SURROUNDINGS, _MAX_FACE = 3, 256  # what is kept of a photo: this many boxes wide, with the face no larger
+
+Labelled = dict[Path, list[Row]]
+
+
+class FacesCsv(Builder):
+    """Your own faces: one CSV file or one for each split, and the pictures that they name."""
+
+    HOW_TO_GET = "Make a CSV file of boxes and angles, as docs/training.md lays out, beside its images."
+
+    def _watched(self, source: Path) -> list[Path]:
+        tables = [table for group in _tables(source).values() for table in group]
+        return tables + [picture for table in tables for picture in _labelled(table)]
+
+    def _splits(self, source: Path) -> Splits:
+        groups = {
+            split: [item for table in tables for item in _labelled(table).items()]
+            for split, tables in _tables(source).items()
+        }
+        if list(groups) == ["train"] and len(groups["train"]) > 1:
+            files = sorted(groups["train"], key=lambda item: zlib.crc32(os.fsencode(item[1][0].source)))
+            count = max(1, len(files) // _HELD_OUT)
+            groups = {"train": files[count:], "validation": files[:count]}
+        return {split: functools.partial(_examples, files) for split, files in groups.items()}
+
+
+def _tables(source: Path) -> dict[str, list[Path]]:
+    if not source.is_dir():
+        return {"train": [source]}
+    found = [
+        p for p in sorted(source.iterdir()) if p.suffix.lower() in (".csv", ".tsv") and p.name[0] not in ".~"
+    ]
+    named = {split: [path for path in found if path.name.lower().startswith(split)] for split in _SPLITS}
+    if len(found) > 1 and not named["train"]:
+        raise ValueError(
+            f"{source} holds {found[0].name} and {found[1].name}: pass the one to use as --data."
+        )
+    return {split: paths for split, paths in (named if len(found) > 1 else {"train": found}).items() if paths}
+
+
+def _labelled(table: Path) -> Labelled:
+    """Each picture's rows."""
+    try:
+        if table.stat().st_size > MAX_FILE_BYTES:
+            raise ValueError(f"it is over the limit of {MAX_FILE_BYTES >> 20} MB.")
+        rows = read_table(table.read_bytes())
+        labelled: Labelled = {}
+        for row, path in zip(rows, _located(rows, table.absolute().parent), strict=True):
+            labelled.setdefault(path, []).append(row)
+    except ValueError as error:
+        raise ValueError(f"{table}: {error}") from error
+    return labelled
+
+
+def _located(rows: list[Row], folder: Path) -> list[Path]:
+    """The files that the rows name, by the first rule that finds them all.
+
+    Names count from the table's folder or the working one, or have lost leading folders in a move.
+    """
+    names = [row.source.replace("\\", "/") for row in rows]
+    cuts = [match.end() for match in re.finditer("/", names[0])]
+    cuts = [cut for cut in cuts if all(name.startswith(names[0][:cut]) for name in names)]
+    missing = []
+    for base, cut in [(folder, 0), (Path.cwd(), 0), *((folder, cut) for cut in cuts)]:
+        paths = list(itertools.takewhile(bool, (_existing(base / name[cut:]) for name in names)))
+        if len(paths) == len(rows):
+            return [path for path in paths if path]
+        missing.append(len(paths))
+    row = rows[max(missing)]
+    raise ValueError(f"line {row.line}: {row.source} is not in {folder}, nor in the working folder.")
+
+
+def _existing(path: Path) -> Path | None:
+    """macOS and other systems spell accented names with different code points."""
+    spellings = [str(path), *(unicodedata.normalize(form, str(path)) for form in ("NFC", "NFD"))]
+    return next((Path(spelling) for spelling in spellings if os.path.isfile(spelling)), None)
+
+
+def _examples(files: list[tuple[Path, list[Row]]]) -> Iterator[Example]:
+    for path, rows in files:
+        try:
+            yield from itertools.starmap(_example, _with_pictures(path, rows))
+        except (ValueError, OSError) as error:
+            raise ValueError(f"{path}: {error}") from error
+
+
+def _with_pictures(path: Path, rows: list[Row]) -> Iterator[tuple[Row, np.ndarray]]:
+    if not is_video(path):
+        yield from zip(rows, itertools.repeat(read_photo(path)))
+        return
+    with contextlib.closing(Video(path)) as video:
+        frames = iter(video)
+        for number, group in itertools.groupby(
+            sorted(rows, key=lambda row: row.frame), lambda row: row.frame
+        ):
+            frame = next((frame for frame in frames if frame.number == number), None)
+            if frame is None:
+                raise ValueError(f"it has no frame {number}.")
+            yield from zip(group, itertools.repeat(frame.rgb()))
+
+
+def _example(row: Row, picture: np.ndarray) -> Example:
+    size, middle, side = np.array(picture.shape[1::-1]), boxes.centre(row.box), boxes.side(row.box)
+    if not ((row.box[2:] > 0).all() and (row.box[:2] < size).all() and side < 4 * size.max()):
+        raise ValueError(f"the box on line {row.line} lies outside its {size[0]} × {size[1]} pixels.")
+    left, top, right, bottom = boxes.from_centre(middle, _SURROUNDINGS * side[None]).clip(0).astype(int)
+    factor = int(np.ceil(side / _MAX_FACE))
+    Image.fromarray(picture[top:bottom, left:right]).reduce(factor).save(
+        png := io.BytesIO(), "PNG", compress_level=1
+    )
+    box = (row.box - [left, top, left, top] + 0.5) / factor - 0.5
+    return face_example(
+        f"{row.source}:{row.line}", png.getvalue(), rotations.from_angles(row.angles), box=box
+    )

@@ -1,0 +1,96 @@
+"""A pose net and a detector together: the shipped ones, or a workdir's."""
+
+import dataclasses
+import functools
+import os
+from pathlib import Path
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+
+from hpe_jax.geometry.landmarks import COUNT, MeanFace
+from hpe_jax.models.agpe import StraightenedAgpe
+from hpe_jax.models.chain import Chain
+from hpe_jax.models.detector import Detector
+from hpe_jax.models.spec import PoseSpec
+from hpe_jax.models.store import DETECTOR_FILE, POSE_FILE, Weights, read_weights
+
+SHIPPED = Path(__file__).parent / "weights"
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Model:
+    """A pose net and a detector, as `load_model` returns them. It hashes by identity."""
+
+    spec: PoseSpec
+    pose: Weights
+    detector: Weights
+    mirror: bool = False  # whether each look at a face is repeated on its mirror image
+    nudges: tuple[tuple[float, ...], ...] = ((0, 0, 0, 0),)  # framings to add to TSIR's, one for each look
+    first_level: int = 1  # of the pyramid, for the detector: 1 finds faces from 24 pixels, and 2 from 48
+    min_proposal: float = 0.3  # the detector's score from which a box is worth the pose net's time
+
+    @property
+    def mean_face(self) -> MeanFace:
+        return MeanFace(**self.pose.variables["mean_face"])
+
+
+ModelLike = str | os.PathLike[str] | Model
+
+# Each shipped model's pose file, and its other settings.
+_PRESETS: dict[str, tuple[str, dict[str, Any]]] = {
+    "default": (POSE_FILE, {}),
+    "fast": (POSE_FILE, {"first_level": 2}),
+    "accurate": (POSE_FILE, {"mirror": True, "min_proposal": 0.1}),
+}
+
+
+def pose_net(spec: PoseSpec, dtype: Any = jnp.float32) -> Any:
+    return Chain(spec, dtype) if spec.method == "chain" else StraightenedAgpe(spec, dtype)
+
+
+def load_model(model: ModelLike = "default") -> Model:
+    """Loads "default", "fast", "accurate" or a training workdir.
+
+    A workdir supplies the net that it trained; the other net is the shipped one.
+    """
+    if isinstance(model, Model):
+        return model
+    if isinstance(model, str) and model in _PRESETS:
+        return _preset(model)
+    paths = [Path(model) / name for name in (POSE_FILE, DETECTOR_FILE)]
+    if not any(path.is_file() for path in paths):
+        raise ValueError(
+            f"No model at {os.fspath(model)!r}: expected 'default', 'fast', 'accurate', "
+            f"or a training workdir that holds {POSE_FILE} or {DETECTOR_FILE}."
+        )
+    (pose, spec), (detector, _) = (read_weights(p if p.is_file() else SHIPPED / p.name) for p in paths)
+    return _checked(os.fspath(model), spec, pose, detector)
+
+
+@functools.cache
+def _preset(name: str) -> Model:
+    file_name, settings = _PRESETS[name]
+    pose, spec = read_weights(SHIPPED / file_name)
+    assert spec
+    return Model(spec, pose, read_weights(SHIPPED / DETECTOR_FILE)[0], **settings)
+
+
+@functools.lru_cache(maxsize=8)
+def _checked(folder: str, spec: PoseSpec | None, pose: Weights, detector: Weights) -> Model:
+    """The model, if each file holds every array that its net needs."""
+
+    def expected(net: Any, *shapes: tuple[int, ...]) -> Any:
+        inputs = [jax.ShapeDtypeStruct((1, *shape), jnp.float32) for shape in shapes]
+        return jax.tree.map(jnp.shape, jax.eval_shape(net.init, jax.random.key(0), *inputs))
+
+    if expected(Detector(), (16, 16, 1)) != jax.tree.map(jnp.shape, detector.variables):
+        raise ValueError(f"{Path(folder) / DETECTOR_FILE} is damaged, or does not hold a detector.")
+    mean_face = {"mean_face": {"points": (COUNT, 3), "depth_sigma": (COUNT,)}}
+    shapes = jax.tree.map(jnp.shape, pose.variables)
+    if not spec or expected(pose_net(spec), spec.window_shape, (2, 3)) | mean_face != shapes:
+        raise ValueError(
+            f"{Path(folder) / POSE_FILE} is damaged, or does not hold the net that it describes."
+        )
+    return Model(spec, pose, detector)
