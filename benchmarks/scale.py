@@ -1,8 +1,9 @@
 """Time and memory on large, many and long inputs, all made from the bundled photo.
 
-python benchmarks/scale.py [start] [sizes] [photo] [crowd] [faces] [hd] [long]
+python benchmarks/scale.py [start] [sizes] [mixed] [photo] [crowd] [faces] [hd] [long]
 """
 
+import itertools
 import os
 import sys
 import tempfile
@@ -48,8 +49,25 @@ def sizes(folder: Path) -> None:
     report("1,000 photos", **seconds)
 
 
+def mixed(folder: Path) -> None:
+    """1,000 photos of many formats and sizes, and 10,000, beside decoding and estimating in turn."""
+    rng, originals = np.random.default_rng(0), []
+    for index, suffix in enumerate(["jpg"] * 38 + ["png", "webp", "tif", "bmp", "heic", "avif"] * 2):
+        originals.append(folder / f"{index}.{suffix}")
+        Image.open(PHOTO).resize(rng.integers(300, 900, 2).tolist()).save(originals[-1])
+    for count in (50, 1000, 10_000):  # the first compiles, so it is run twice to show the start-up
+        (copies := folder / str(count)).mkdir()
+        for index, original in zip(range(count), itertools.cycle(originals)):
+            (copies / f"{index}{original.suffix}").hardlink_to(original)
+        for _ in range(1 + (count == 50)):
+            seconds, megabytes = process_cost([*COMMAND, "estimate", copies])
+        report("mixed photos", photos=count, seconds=seconds, peak_mb=megabytes)
+    in_turn = [milliseconds(lambda path: estimate(read_photo(path)), originals).mean() for _ in range(3)]
+    report("decoding, then estimating", ms=min(in_turn))
+
+
 def photo(folder: Path) -> None:
-    for width, height in ((4000, 3000), (12_650, 9490)):
+    for width, height in ((4000, 3000), (8000, 6000), (12_650, 9490)):
         Image.open(PHOTO).resize((width, height)).save(folder / "large.jpg")
         seconds, megabytes = process_cost([*COMMAND, "estimate", folder / "large.jpg"])
         ms = milliseconds(estimate, [read_photo(folder / "large.jpg")] * 2).min()
@@ -139,7 +157,7 @@ def long(_folder: Path) -> None:
 
 
 if __name__ == "__main__":
-    jobs = {job.__name__: job for job in (start, sizes, photo, crowd, faces, hd, long)}
+    jobs = {job.__name__: job for job in (start, sizes, mixed, photo, crowd, faces, hd, long)}
     for name in sys.argv[1:] or jobs:
         with tempfile.TemporaryDirectory() as scratch:
             jobs[name](Path(scratch))

@@ -1,11 +1,14 @@
 """The exported nets, run as a consumer would, against `estimate`."""
 
+import shutil
+
 import cv2
 import jax
 import numpy as np
 import onnxruntime
 import pytest
-from samples import FACE_BOX, angles
+from samples import FACE_BOX, PHOTO, ROOT, angles
+from test_project import run_examples
 
 from hpe_jax import estimate
 from hpe_jax.commands import export
@@ -23,7 +26,7 @@ def runner(path):
 
 
 @pytest.mark.parametrize("suffix", [".onnx", ".jax"])
-def test_exported_nets_agree_with_jax_at_any_batch_size(photo, tmp_path, suffix):
+def test_exported_nets_agree_with_jax_at_any_batch_size(photo, tmp_path, suffix, monkeypatch):
     export.run("default", tmp_path / f"model{suffix}", overwrite=False)
     pose, detector = runner(tmp_path / f"model{suffix}"), runner(tmp_path / f"model.detector{suffix}")
     grey = cv2.cvtColor(photo, cv2.COLOR_RGB2GRAY).astype(np.float32)
@@ -47,5 +50,10 @@ def test_exported_nets_agree_with_jax_at_any_batch_size(photo, tmp_path, suffix)
     assert cells["score"][0].max() < 0.1 and cells["score"][1].max() > 0.6
     assert boxes.iou(4 * np.asarray(cells["box"][1, cells["score"][1].argmax()]) + 1.5, FACE_BOX) > 0.7
 
+    if suffix == ".onnx":
+        monkeypatch.chdir(tmp_path)
+        shutil.copy(PHOTO, "photo.jpg")
+        manual = run_examples(ROOT / "docs/export.md")
+        assert abs(np.c_[manual["pitch"], manual["yaw"], manual["roll"]] - angles(estimate(photo))).max() < 2
     with pytest.raises(ValueError, match="--overwrite"):
         export.run("default", tmp_path / f"model{suffix}", overwrite=False)

@@ -74,6 +74,22 @@ def test_bins_ignore_a_target_beyond_99_degrees():
     assert terms["squared_error"][0] < 1e-6 and terms["cross_entropy"][0] == pytest.approx(2 * np.log(66))
 
 
+def test_hopeless_faces_count_for_less_and_the_expected_error_includes_the_labels():
+    rotation = rotations.from_angles(jnp.array([[0.0, 3, 0]] * 3))
+    heads = Heads(jnp.eye(3) + 0 * rotation, angles=jnp.zeros((3, 3)), face_logit=jnp.zeros(3))
+    sample = augment.Sample(None, None, rotation, None, jnp.ones(3, bool), None, jnp.full(3, 4.0))
+
+    def terms(log_error):
+        return losses.supervised(
+            heads._replace(log_error=log_error), sample, jnp.zeros((3, 4)), "reordered", 8
+        )
+
+    log_error = jnp.log(jnp.array([2.0, 5, 16]))
+    np.testing.assert_allclose(terms(log_error)["geodesic"], [3, 3, 0.75], rtol=1e-4)
+    slope = jax.grad(lambda log_error: terms(log_error)["expected_error"].sum())(log_error)
+    assert slope[0] < 0 < slope[2] and abs(slope[1]) < 1e-4
+
+
 def marked_face():
     """A record whose window is black but for a spot on the outer corner of one eye."""
     rotation = generated.matrix([10, 25, -5]).astype(np.float32)

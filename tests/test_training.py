@@ -110,6 +110,7 @@ def test_a_first_release_workdir_resumes_and_a_damaged_one_is_named(own_data, tm
         "nudge",
         "worn",
         "cut_off",
+        "hopeless_deg",
         "framing",
     )
     run["config"] = {key: value for key, value in run["config"].items() if not key.endswith(added)}

@@ -20,7 +20,7 @@ from jaxtyping import Float, Int, Shaped
 from hpe_jax.arrays import Array, namespace
 
 _LUMA = (0.299, 0.587, 0.114)  # ITU-R BT.601, as in OpenCV's COLOR_RGB2GRAY
-_STRIP_VALUES = 200_000  # converted at a time, so that the float copy stays in the CPU's cache
+_STRIP_VALUES = 800_000  # converted at a time, so that the float copy stays in the CPU's cache
 
 
 class Placement(NamedTuple):

@@ -69,7 +69,7 @@ def random_nudge(key: Array) -> Float[Array, "4"]:
     """An error to add to TSIR's framing, so that AGPE learns to do without a perfect one."""
     normal_key, uniform_key = jax.random.split(key)
     u = jax.random.uniform(uniform_key, (2,))
-    nudge = _NUDGE * jax.random.normal(normal_key, (4,)) * jnp.where(u[0] < 0.14, 3.5, 1)
+    nudge = _NUDGE * jax.random.normal(normal_key, (4,)) * jnp.where(u[0] < 0.1, 3.5, 1)
     return nudge + framing.of_turn(360 * u[1] * (u[0] < 0.01))
 
 

@@ -15,11 +15,11 @@ from hpe_jax.training.augment import Sample
 Terms = dict[str, Array]
 
 
-def pose_losses(outputs: Outputs, sample: Sample, order: rotations.Order) -> Terms:
+def pose_losses(outputs: Outputs, sample: Sample, order: rotations.Order, hopeless_deg: float = 0) -> Terms:
     """Every term that the outputs allow. The anchors' terms cover only the faces that have one."""
     has_pose, rotation = _labelled_rotation(sample.rotation)
     frames = jax.lax.stop_gradient(outputs.framing)
-    terms = supervised(outputs.heads, sample, frames, order)
+    terms = supervised(outputs.heads, sample, frames, order, hopeless_deg)
     if outputs.tsir is not None:
         terms["turn"] = has_pose * turn_error(outputs.tsir[:, :2], rotations.anchor_angle(rotation))
         if outputs.tsir.shape[1] > 2:
@@ -31,15 +31,20 @@ def pose_losses(outputs: Outputs, sample: Sample, order: rotations.Order) -> Ter
     heads, sample, has_pose, turn = jax.tree.map(
         lambda x: x[: len(anchor_turn)], (outputs.heads, sample, has_pose, frames[:, 0])
     )
-    for name, values in supervised(anchor, sample, outputs.anchor_framing, order).items():
+    for name, values in supervised(anchor, sample, outputs.anchor_framing, order, hopeless_deg).items():
         terms[name] = jnp.concatenate([terms[name], values])
     terms["coarse_agpl"] = has_pose * coarse_agpl(heads.logits, anchor.logits)
     terms["fine_agpl"] = has_pose * fine_agpl(heads.angles, turn, anchor.angles, anchor_turn)
     return terms
 
 
-def supervised(heads: Heads, sample: Sample, frames: Float[Array, "b 4"], order: rotations.Order) -> Terms:
-    """One branch against the labels of the crop as that branch saw it, under its framings."""
+def supervised(
+    heads: Heads, sample: Sample, frames: Float[Array, "b 4"], order: rotations.Order, hopeless_deg: float = 0
+) -> Terms:
+    """One branch against the labels of the crop as that branch saw it, under its framings.
+
+    A face whose expected error passes `hopeless_deg`, as one that TSIR stood on its head, counts for less.
+    """
     has_pose, rotation = _labelled_rotation(sample.rotation)
     rotation = rotations.turn(rotation, frames[:, 0])
     angles, error = rotations.to_angles(rotation, order), rotations.geodesic_angle(heads.rotation, rotation)
@@ -54,6 +59,9 @@ def supervised(heads: Heads, sample: Sample, frames: Float[Array, "b 4"], order:
         terms["landmarks"] = landmark_distance(framing.undo(heads.landmarks, frames), sample.landmarks)
         terms["landmarks"] *= jnp.exp(-frames[:, 3])
     if heads.face_logit is not None and heads.log_error is not None:
+        if hopeless_deg:
+            weight = jnp.minimum(hopeless_deg * jnp.exp(-jax.lax.stop_gradient(heads.log_error)), 1) ** 2
+            terms = {name: weight * values for name, values in terms.items()}
         terms["face"] = optax.sigmoid_binary_cross_entropy(heads.face_logit, sample.is_face.astype(float))
         # An exponential likelihood, which is least where the prediction is the mean error.
         true_error = jnp.hypot(jax.lax.stop_gradient(error), sample.sigma_deg)  # the label errs too

@@ -61,7 +61,8 @@ class PoseTask:
         outputs, updates = self._net.apply(
             variables, sample.window, sample.view, True, mutable="batch_stats", **options
         )
-        return losses.pose_losses(outputs, sample, self._spec.order), updates["batch_stats"]
+        terms = losses.pose_losses(outputs, sample, self._spec.order, self._config.hopeless_deg)
+        return terms, updates["batch_stats"]
 
     def validate(self, variables: PyTree) -> dict[str, float]:
         if self._held_out is None:
