@@ -14,6 +14,7 @@ def get_config() -> ConfigDict:
     config.model = ConfigDict(dataclasses.asdict(PoseSpec(confidence=False)))  # see PoseSpec
     config.imagenet = False  # start ResNet backbones from ImageNet weights
     config.start_from = ""  # a model whose weights to start from, wherever their names and shapes fit
+    config.tsir_only = False  # train TSIR alone, at a quarter of the cost, and leave AGPE as it starts
     config.dtype = "float32"  # or "bfloat16"; weights and losses stay in float32
 
     config.batch_size = 128  # over all devices and hosts

@@ -95,9 +95,12 @@ def _parse_flags(argv: list[str]) -> list[str]:
 def _with_bundled_config(argument: str) -> str:
     """`--config=NAME[:VARIANT]` stands for a config that is installed with the package."""
     name, colon, variant = argument.removeprefix("--config=").partition(":")
-    is_name = argument.startswith("--config=") and name.isidentifier() and not Path(name).is_file()
-    bundled = importlib.util.find_spec(f"hpe_configs.{name}") if is_name else None
-    return f"--config={bundled.origin}{colon}{variant}" if bundled else argument
+    if not argument.startswith("--config=") or Path(name).exists() or Path(f"{name}:{variant}").exists():
+        return argument
+    bundled = importlib.util.find_spec(f"hpe_configs.{name}") if name.isidentifier() else None
+    if not bundled:
+        _refuse(f"--config={name} is neither a file nor a config of the package.", "train")
+    return f"--config={bundled.origin}{colon}{variant}"
 
 
 def run() -> None:

@@ -68,7 +68,7 @@ def test_bad_boxes_are_invalid_and_spoil_no_other_face_or_gradient(photo):
     camera = Camera(500.0, 500.0, 160.0, 128.0)
     with_bad, with_empty = (
         slopes(image, given, camera),
-        slopes(image, given * np.eye(6, 1, dtype=bool) * 1.0, camera),
+        slopes(image, np.where(np.eye(6, 1, dtype=bool), given, 0), camera),
     )
     assert all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(with_bad))
     assert abs(with_bad[0]).sum() > 0 and not with_bad[1][1:].any()

@@ -112,6 +112,7 @@ def test_a_first_release_workdir_resumes_and_a_damaged_one_is_named(own_data, tm
         "cut_off",
         "hopeless_deg",
         "framing",
+        "tsir_only",
     )
     run["config"] = {key: value for key, value in run["config"].items() if not key.endswith(added)}
     (tmp_path / "run.json").write_text(json.dumps(run | {"format_version": 1}))
@@ -134,6 +135,14 @@ def test_a_run_starts_from_another_models_weights(own_data, tmp_path):
     )
     first, second = (load_model(tmp_path / name).pose.variables["params"] for name in ("first", "second"))
     jax.tree.map(np.testing.assert_array_equal, first, second)
+
+
+def test_training_tsir_alone_leaves_agpe_as_it_started(own_data, tmp_path):
+    first = train_here(own_data, tmp_path / "first").variables
+    second = train_here(own_data, tmp_path / "second", start_from=str(tmp_path / "first"), tsir_only=True)
+    for kind in ("params", "batch_stats"):
+        same = jax.tree.map(np.array_equal, first[kind], second.variables[kind])
+        assert all(jax.tree.leaves(same["agpe"])) and not any(jax.tree.leaves(same["tsir"]))
 
 
 def test_a_non_finite_loss_stops_the_run_and_keeps_the_last_checkpoint(own_data, tmp_path, monkeypatch):

@@ -20,7 +20,7 @@ class VideoWriter:
 
     def __init__(self, path: Path, video: Video) -> None:
         self._video, self._files = video, contextlib.ExitStack()
-        self._output = self._files.enter_context(av.open(str(path.resolve()), "w"))
+        self._output = self._files.enter_context(av.open(str(path.absolute()), "w"))
         self._stream = self._output.add_stream(
             "libx264", video.rate, {"preset": "veryfast", "crf": "20", "bf": "0"}
         )

@@ -33,6 +33,8 @@ def train(config: ConfigDict, path: Path) -> State:
     total = config.max_steps or config.epochs * steps_per_epoch
     rate = optimizers.schedule(config.optimizer, total, steps_per_epoch)
     optimizer = optimizers.optimizer(config.optimizer, rate)
+    if config.tsir_only:
+        optimizer = optimizers.only_for("tsir", optimizer)
     update = make_step(task, optimizer, config.loss, config.seed)
     variables = task.init(jax.random.key(config.seed))
     saved = jax.device_get(State(variables, jax.jit(optimizer.init)(variables["params"])))

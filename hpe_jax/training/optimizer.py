@@ -34,6 +34,16 @@ def optimizer(config: ConfigDict, rate: optax.Schedule) -> optax.GradientTransfo
     raise ValueError(f"optimizer.name is {config.name!r}; it must be 'adam' or 'muon'.")
 
 
+def only_for(part: str, optimizer: optax.GradientTransformation) -> optax.GradientTransformation:
+    """The optimiser for one part of a net. The other parts do not even decay."""
+
+    def update(gradient: PyTree, state: optax.OptState, params: PyTree = None) -> PyTree:
+        updates, state = optimizer.update(gradient[part], state, params[part])
+        return optax.tree.zeros_like(gradient) | {part: updates}, state
+
+    return optax.GradientTransformation(lambda params: optimizer.init(params[part]), update)
+
+
 def _hidden_matrices(params: PyTree) -> PyTree:
     """Muon takes the hidden layers' kernels, and Adam the output layers, biases and scales."""
 

@@ -34,6 +34,8 @@ class PoseTask:
         self.spec: PoseSpec | None = self._spec
         if config.anchor_share and (self._spec.order != "reordered" or self._spec.method != "agpe"):
             raise ValueError("Anchors need model.method='agpe' and model.order='reordered'.")
+        if config.tsir_only and (self._spec.straighten != "tsir" or self._spec.method != "agpe"):
+            raise ValueError("tsir_only needs model.method='agpe' and model.straighten='tsir'.")
         self._net = pose_net(self._spec, jnp.dtype(config.dtype))
         self._faces = [self._face_records(name) for name in config.data.train]
         self.epoch_size = sum(len(faces) for faces, _ in self._faces)
@@ -62,6 +64,9 @@ class PoseTask:
             variables, sample.window, sample.view, True, mutable="batch_stats", **options
         )
         terms = losses.pose_losses(outputs, sample, self._spec.order, self._config.hopeless_deg)
+        if self._config.tsir_only:  # XLA then drops AGPE's pass
+            statistics = variables["batch_stats"] | {"tsir": updates["batch_stats"]["tsir"]}
+            return {name: terms[name] for name in ("turn", "framing") if name in terms}, statistics
         return terms, updates["batch_stats"]
 
     def validate(self, variables: PyTree) -> dict[str, float]:

@@ -29,6 +29,7 @@ _FREE_SETTINGS = (
 _SINCE_VERSION_2 = {
     "start_from": "", "model.tsir_reframes": False, "augment.max_turn_deg": 180.0, "augment.loose_boxes": 0.0,
     "augment.nudge": False, "augment.worn": 0.0, "augment.cut_off": 0.0, "hopeless_deg": 0.0,
+    "tsir_only": False,
 }  # fmt: skip
 
 
