@@ -14,12 +14,12 @@ from hpe_configs import base
 def get_config() -> ConfigDict:
     config = base.get_config()
     config.model.update(confidence=True, tsir_backbone="small", tsir_reframes=True)
-    config.data.update(face_or_not=0.12, tilted=0.18)
+    config.data.update(face_or_not=0.1, tilted=0.18)
     config.augment.update(any_turn=0.35, shift=0.02, zoom=0.035, loose_boxes=0.35, nudge=True)
-    config.augment.update(occlusion=0.22, worn=0.1, cut_off=0.06)
+    config.augment.update(occlusion=0.22, worn=0.12, cut_off=0.06)
     config.anchor_share = 1 / 16
     config.hopeless_deg = 8.0
     config.loss.update(turn=1e-4, fine_agpl=2e-5)
-    config.optimizer.learning_rate = 6e-3
-    config.max_steps = 39_000
+    config.optimizer.learning_rate = 3e-3
+    config.max_steps = 14_500
     return config

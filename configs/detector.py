@@ -18,6 +18,6 @@ def get_config() -> ConfigDict:
     config.data.test = ("scenes_parquet:validation",)
     config.augment.update(turn_deg=10.0, any_turn=0.35, max_turn_deg=125.0, blur=0.011, occlusion=0.1)
     config.batch_size = 64
-    config.optimizer.learning_rate = 5e-3
-    config.max_steps = 30_000
+    config.optimizer.learning_rate = 3.5e-3
+    config.max_steps = 16_000
     return config

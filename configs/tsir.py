@@ -14,7 +14,7 @@ def get_config() -> ConfigDict:
     config = default.get_config()
     config.tsir_only = True
     config.data.face_or_not = 0.0
-    config.augment.update(any_turn=0.55, loose_boxes=0.45)
+    config.augment.update(any_turn=0.55, loose_boxes=0.45, worn=0.1)
     config.optimizer.learning_rate = 8e-3
     config.max_steps = 22_000
     return config

@@ -13,7 +13,10 @@ PyTree: TypeAlias = Any
 
 def namespace(*arrays: Array) -> Any:
     """`jax.numpy` if any argument is a JAX array, else `numpy`, which needs no compilation."""
-    return jnp if any(isinstance(array, jax.Array) for array in arrays) else np
+    for array in arrays:
+        if type(array) is not np.ndarray and isinstance(array, jax.Array):  # the second test is slow
+            return jnp
+    return np
 
 
 def is_traced(*trees: PyTree) -> bool:

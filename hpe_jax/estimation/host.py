@@ -43,17 +43,19 @@ def measure_boxes(
 ) -> Float[np.ndarray, "n row"]:
     """Packed `Faces`, one for each image and its box. `score` is the detector's, if the boxes are."""
 
-    def measure_where(model: Model, wanted: np.ndarray, box: np.ndarray) -> np.ndarray:
+    def measure_where(wanted: np.ndarray, box: np.ndarray, upended: np.ndarray) -> np.ndarray:
         """With a last column that says whether a second look is wanted."""
+        net, jobs = _compiled_measure(model), np.concatenate([box, upended[:, None]], 1, dtype=np.float32)
         if len(box) and wanted.all():
-            return run_on_windows(_compiled_measure(model), model.spec, images, box, box, *turn)
+            return run_on_windows(net, model.spec, images, box, jobs, *turn)
         rows = np.tile(np.append(PADDING_ROW, np.float32(0)), (len(box), 1))
         if wanted.any():
-            chosen, inputs = list(itertools.compress(images, wanted)), (x[wanted] for x in (box, box, *turn))
-            rows[wanted] = run_on_windows(_compiled_measure(model), model.spec, chosen, *inputs)
+            chosen, inputs = list(itertools.compress(images, wanted)), (x[wanted] for x in (box, jobs, *turn))
+            rows[wanted] = run_on_windows(net, model.spec, chosen, *inputs)
         return rows
 
-    rows = measure_where(model, np.ones(len(box), bool) if usable is None else usable, box)
+    none = np.zeros(len(box), bool)
+    rows = measure_where(~none if usable is None else usable, box, none)
     if not rows[:, -1].any():
         return rows[:, :-1]
     return second_look.revised(model, lambda *job: measure_where(*job)[:, :-1], rows[:, :-1], box, score)
@@ -100,8 +102,8 @@ def _pool(_process: int) -> ThreadPoolExecutor:
 
 @functools.lru_cache(maxsize=8)
 def _compiled_measure(model: Model) -> Net:
-    def measure(windows: Array, box: Array, *turn: Array) -> Array:
-        faces = pose.measure(model, windows, box, *turn)
-        return jnp.c_[pack(faces), second_look.is_wanted(faces, box)]
+    def measure(windows: Array, jobs: Float[Array, "n 5"], *turn: Array) -> Array:
+        faces = pose.measure(model, windows, jobs[:, :4], *turn, upended=jobs[:, 4] > 0)
+        return jnp.c_[pack(faces), second_look.is_wanted(model, faces, jobs[:, :4])]
 
     return compiled(measure)

@@ -3,7 +3,7 @@
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Bool, Float
 
 from hpe_jax.arrays import Array
 from hpe_jax.estimation.blending import blend
@@ -26,26 +26,32 @@ def measure(
     box: Float[Array, "n 4"],
     turn: Float[Array, "n"] | None = None,
     start: Float[Array, "n 3 3"] | None = None,
+    *,
+    upended: Bool[Array, "n"] | None = None,
 ) -> Faces:
     """The faces in the windows that `warp.place_window` gives for these boxes.
 
     A tracker knows more than one frame shows: its `turn` stands in for TSIR, and the refinement
-    begins from its `start` instead of the net's pose.
+    begins from its `start` instead of the net's pose. The net sees `upended` faces' crops upside down.
     """
     view = warp.view_of(warp.box_in_window(box, warp.place_window(box, model.spec.crop_size)))
+    sign = jnp.ones(len(box)) if upended is None else 1 - 2.0 * upended
+    axes = jnp.stack([sign, sign, jnp.ones_like(sign)], -1)  # a half turn reverses x and y, and undoes itself
+    view = view * axes[:, None]
     nudges = np.array(model.nudges * (1 + model.mirror), np.float32)
     mirrored = np.arange(len(nudges)) >= len(model.nudges)
 
     def look(nudge: Array, mirrored: Array) -> Faces:
-        if not model.mirror:
-            return _faces(model, _predict(model, windows, view, turn, nudge), box, start)
-        seen = jnp.where(mirrored, warp.mirror_view(view), view)
-        heads = _predict(
-            model, windows, seen, None if turn is None else jnp.where(mirrored, -turn, turn), nudge
-        )
-        return _faces(
-            model, jax.tree.map(lambda a, b: jnp.where(mirrored, a, b), _mirrored(heads), heads), box, start
-        )
+        if model.mirror:
+            seen = jnp.where(mirrored, warp.mirror_view(view), view)
+            known = None if turn is None else jnp.where(mirrored, -turn, turn)
+            heads = _predict(model, windows, seen, known, nudge)
+            heads = jax.tree.map(lambda a, b: jnp.where(mirrored, a, b), _mirrored(heads), heads)
+        else:
+            heads = _predict(model, windows, view, turn, nudge)
+        points = None if heads.landmarks is None else heads.landmarks * axes[:, None]
+        heads = heads._replace(rotation=axes[..., None] * heads.rotation, landmarks=points)
+        return _faces(model, heads, box, start)
 
     return blend(jax.vmap(look)(nudges, mirrored)) if len(nudges) > 1 else look(nudges[0], False)
 

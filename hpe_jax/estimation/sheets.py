@@ -11,7 +11,8 @@ from hpe_jax.arrays import Array, namespace
 from hpe_jax.geometry import pyramid
 from hpe_jax.models.detector import STRIDE
 
-_SHAPES = ((128, 176), (224, 240), (352, 240), (368, 320), (512, 512))  # rows, columns
+# Rows and columns, by area. They waste least on common photo sizes, and each compiles when first needed.
+_SHAPES = ((96, 128), (128, 192), (160, 256), (224, 240), (352, 240), (256, 400), (368, 320), (512, 512))
 _SHEET_COST = 8000  # a call's overhead, in pixels
 _OVERLAP = 48  # between the parts of a level that is cut up; it holds any face that the next level misses
 _TOP_SIZE = 36  # the pyramid ends once a frame-filling face is this small

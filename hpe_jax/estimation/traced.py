@@ -16,6 +16,7 @@ from hpe_jax.geometry import pyramid, warp
 from hpe_jax.models.model import Model
 
 _SPARE_PROPOSALS = 8
+_STAND_IN = np.array([0, 0, 1, 1], np.float32)  # for a box that is not measured, to keep gradients finite
 
 
 @functools.partial(jax.jit, static_argnums=(0, 2))
@@ -26,8 +27,9 @@ def find_faces(model: Model, images: Array, max_faces: int) -> Float[Array, "...
         box, score = detect.propose_traced(
             model, jax.lax.stop_gradient(image), 2 * max_faces + _SPARE_PROPOSALS
         )
-        measure_where = functools.partial(_measure_where, _pyramid(model, image))
-        rows = second_look.revised(model, measure_where, measure_where(model, score > 0, box), box, score)
+        measure_where = functools.partial(_measure_where, model, _pyramid(model, image))
+        rows = measure_where(score > 0, box, np.zeros(len(box), bool))
+        rows = second_look.revised(model, measure_where, rows, box, score)
         faces = detect.confirm(model, unpack(rows), score)
         faces = faces[jnp.argsort(~faces.valid, stable=True)[:max_faces]]
         return jnp.where(faces.valid[:, None], pack(faces), PADDING_ROW)
@@ -44,9 +46,9 @@ def measure_boxes(model: Model, images: Array, box: Float[Array, "... n 4"]) -> 
 
     def measure(image: Array, box: Array) -> Array:
         levels, usable = _pyramid(model, image), checks.usable_boxes(box, *image.shape[:2])
-        box = jnp.where(usable[:, None], box, np.array([0, 0, 1, 1], np.float32))
-        rows = jnp.where(usable[:, None], _measure(levels, model, box), PADDING_ROW)
-        return second_look.revised(model, functools.partial(_measure_where, levels), rows, box)
+        box = jnp.where(usable[:, None], box, _STAND_IN)
+        rows = jnp.where(usable[:, None], _measure(model, levels, box), PADDING_ROW)
+        return second_look.revised(model, functools.partial(_measure_where, model, levels), rows, box)
 
     return each(measure, _flat(images, 3), _flat(box, 2)).reshape(shape)
 
@@ -55,22 +57,28 @@ def _pyramid(model: Model, image: Array) -> list[Array]:
     return pyramid.levels(pyramid.reduce(image, 0, model.spec.colour), warp.LEVELS)
 
 
-def _measure(levels: list[Array], model: Model, box: Float[Array, "n 4"]) -> Float[Array, "n row"]:
+def _measure(
+    model: Model, levels: list[Array], box: Float[Array, "n 4"], upended: Bool[Array, "n"] | None = None
+) -> Float[Array, "n row"]:
     size, placement = model.spec.window_shape[0], warp.place_window(box, model.spec.crop_size)
     rim = warp.unused_rim(box, placement, model.spec.crop_size)
-    return pack(pose.measure(model, pyramid.gather_windows(levels, placement, size, rim), box))
+    windows = pyramid.gather_windows(levels, placement, size, rim)
+    return pack(pose.measure(model, windows, box, upended=upended))
 
 
-def _measure_where(levels: list[Array], model: Model, wanted: Bool[Array, "n"], box: Array) -> Array:
-    def one(wanted: Array, box: Array) -> Array:
-        box = jnp.where(wanted, box, np.array([0, 0, 1, 1], np.float32))
-        return _measure(levels, model, box[None])[0]
-
+def _measure_where(
+    model: Model, levels: list[Array], wanted: Bool[Array, "n"], box: Array, upended: Array
+) -> Float[Array, "n row"]:
+    box = jnp.where(wanted[:, None], box, _STAND_IN)
     if not on_cpu():
-        return jnp.where(wanted[:, None], jax.vmap(one)(wanted, box), PADDING_ROW)
-    return each(
-        lambda wanted, box: jax.lax.cond(wanted, lambda: one(wanted, box), lambda: PADDING_ROW), wanted, box
-    )
+        return jnp.where(wanted[:, None], _measure(model, levels, box, upended), PADDING_ROW)
+
+    def one(wanted: Array, box: Array, upended: Array) -> Array:
+        return jax.lax.cond(
+            wanted, lambda: _measure(model, levels, box[None], upended[None])[0], lambda: PADDING_ROW
+        )
+
+    return each(one, wanted, box, upended)
 
 
 def _flat(array: Array, rank: int) -> Array:

@@ -10,7 +10,7 @@ from hpe_jax.models.model import Model
 
 _THOROUGH_PROPOSAL = 0.15  # the whole frame is seldom searched, so more of it can go to the pose net
 _GRID = 16  # regions snap to this, so that their sizes, and the detector's plans for them, recur
-_SMALLEST_JOB = 70_000  # any region costs the detector as much as one of this many pixels
+_SMALLEST_JOB = 45_000  # any region costs the detector as much as one of this many pixels
 
 
 def search(
