@@ -15,5 +15,5 @@ def get_config() -> ConfigDict:
     config.model.update(backbone="slim", tsir_backbone="tiny", crop_size=48)
     config.augment.update(any_turn=0.15, loose_boxes=0.3)
     config.optimizer.learning_rate = 8e-3
-    config.max_steps = 30_000
+    config.max_steps = 22_000
     return config

@@ -1,0 +1,69 @@
+"""The shipped models on turned, loosely boxed and hidden faces, and the second look that helps them."""
+
+import dataclasses
+
+import cv2
+import numpy as np
+import pytest
+from samples import FACE_BOX, head, scene
+
+from hpe_jax import estimate, load_model
+from hpe_jax.estimation import second_look
+from hpe_jax.geometry import boxes, rotations
+
+BOXES = FACE_BOX[None]
+
+
+def turned(photo, degrees):
+    matrix = cv2.getRotationMatrix2D(boxes.centre(FACE_BOX).tolist(), -degrees, 1)
+    return cv2.warpAffine(photo, matrix, (512, 512), flags=cv2.INTER_CUBIC)
+
+
+@pytest.mark.parametrize("model", ["fast", "default", "accurate"])
+@pytest.mark.parametrize("degrees", [-135, -90, 60, 180])
+def test_a_face_at_any_turn_gives_the_upright_pose_turned(photo, model, degrees):
+    expected = rotations.turn(estimate(photo, boxes=BOXES, model=model).rotation, np.float32(degrees))
+    found = estimate(turned(photo, degrees), boxes=BOXES, model=model)
+    assert rotations.geodesic_angle(found.rotation, expected) < 3
+
+
+@pytest.mark.parametrize("degrees", [-90, 90])
+def test_a_face_on_its_side_is_found(photo, degrees):
+    (face,) = estimate(turned(photo, degrees))
+    assert boxes.iou(face.box, FACE_BOX) > 0.8
+
+
+@pytest.mark.parametrize("scale", [0.8, 1.6])
+def test_another_detectors_box_gives_the_tight_ones_pose(photo, scale):
+    loose = boxes.from_centre(boxes.centre(BOXES) + [10, -10], scale * boxes.extent(BOXES))
+    found, expected = estimate(photo, boxes=loose), estimate(photo, boxes=BOXES)
+    assert rotations.geodesic_angle(found.rotation, expected.rotation) < 2
+    assert boxes.iou(found.box, expected.box) > 0.9
+
+
+def test_the_expected_error_grows_from_a_clear_face_to_a_hidden_one_to_none(photo):
+    hidden = cv2.rectangle(photo.copy(), (170, 125), (280, 185), (200, 200, 200), cv2.FILLED)
+    clear, hidden, none = (
+        estimate(image, boxes=BOXES).error_deg[0] for image in (photo, hidden, photo[250:])
+    )
+    assert clear < hidden < 30 < none
+
+
+def test_a_face_that_the_first_look_stands_on_its_head_is_righted_by_the_second(photo, monkeypatch):
+    """The net is made blind to turns, so only the upended crop shows it an upright face."""
+    model, expected = load_model(), estimate(photo, boxes=BOXES)
+    variables = dict(model.pose.variables, params=dict(model.pose.variables["params"]))
+    tsir = variables["params"]["tsir"]
+    variables["params"]["tsir"] = tsir | {"out_turn": {k: 0 * v for k, v in tsir["out_turn"].items()}}
+    blind = dataclasses.replace(model, pose=type(model.pose)(variables))
+
+    found = estimate(turned(photo, 180), boxes=BOXES, model=blind)
+    assert rotations.geodesic_angle(found.rotation, rotations.turn(expected.rotation, np.float32(180))) < 3
+    assert abs(2 * boxes.centre(FACE_BOX) - found.landmarks[..., :2] - expected.landmarks[..., :2]).max() < 5
+    monkeypatch.setattr(second_look, "_DOUBTFUL_DEG", np.inf)
+    alone = estimate(turned(photo, 180), boxes=BOXES, model=blind)
+    assert alone.error_deg > 3 * found.error_deg
+
+
+def test_the_fast_model_finds_faces_from_48_pixels():
+    assert len(estimate(scene((head(48), 10, 50), (head(90), 130, 30)), model="fast")) == 2
