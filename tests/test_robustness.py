@@ -35,7 +35,7 @@ def test_a_face_on_its_side_is_found(photo, degrees):
 
 @pytest.mark.parametrize("scale", [0.8, 1.6])
 def test_another_detectors_box_gives_the_tight_ones_pose(photo, scale):
-    loose = boxes.from_centre(boxes.centre(BOXES) + [10, -10], scale * boxes.extent(BOXES))
+    loose = boxes.from_centre(boxes.centre(BOXES) + np.array([10, -10]), scale * boxes.extent(BOXES))
     found, expected = estimate(photo, boxes=loose), estimate(photo, boxes=BOXES)
     assert rotations.geodesic_angle(found.rotation, expected.rotation) < 2
     assert boxes.iou(found.box, expected.box) > 0.9

@@ -15,7 +15,7 @@ _SHARPNESS = 4  # the power of the expected error by which a look counts for les
 def blend(looks: Faces) -> Faces:
     """The weighted mean over the first axis. Looks that are far from the surest one do not count."""
     xp = namespace(looks.rotation)
-    weight = xp.where(xp.isnan(looks.error_deg), 1, looks.error_deg) ** -_SHARPNESS * looks.valid
+    weight = xp.where(looks.error_deg > 0, looks.error_deg, 1) ** -_SHARPNESS * looks.valid
     surest = xp.take_along_axis(looks.rotation, weight.argmax(0)[None, ..., None, None], 0)
     trace = (looks.rotation * surest).sum((-1, -2))
     weight = weight * (trace > 1 + 2 * np.float32(np.cos(np.radians(_AGREEMENT_DEG))))

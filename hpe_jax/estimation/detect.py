@@ -22,7 +22,7 @@ from hpe_jax.models.store import Weights
 
 MIN_SCORE = 0.5
 _MIN_ALONE = 0.7  # the score that the detector needs where no pose net confirms it
-_HAND_OVER_SIZE = 20
+_HAND_OVER_SIZE = 14
 _BLOCK = 256
 
 

@@ -1,7 +1,6 @@
 """The path for concrete images: cut windows with OpenCV, and run compiled nets on a few fixed shapes."""
 
 import functools
-import itertools
 import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -43,19 +42,20 @@ def measure_boxes(
 ) -> Float[np.ndarray, "n row"]:
     """Packed `Faces`, one for each image and its box. `score` is the detector's, if the boxes are."""
 
-    def measure_where(wanted: np.ndarray, box: np.ndarray, upended: np.ndarray) -> np.ndarray:
+    def measure_where(wanted: np.ndarray, box: np.ndarray, way: np.ndarray) -> np.ndarray:
         """With a last column that says whether a second look is wanted."""
-        net, jobs = _compiled_measure(model), np.concatenate([box, upended[:, None]], 1, dtype=np.float32)
-        if len(box) and wanted.all():
+        net, jobs = _compiled_measure(model), np.concatenate([box, way[:, None]], 1, dtype=np.float32)
+        if 0 < len(box) == len(images) and wanted.all():
             return run_on_windows(net, model.spec, images, box, jobs, *turn)
         rows = np.tile(np.append(PADDING_ROW, np.float32(0)), (len(box), 1))
         if wanted.any():
-            chosen, inputs = list(itertools.compress(images, wanted)), (x[wanted] for x in (box, jobs, *turn))
-            rows[wanted] = run_on_windows(net, model.spec, chosen, *inputs)
+            faces = np.flatnonzero(wanted) % len(images)
+            chosen, turns = [images[face] for face in faces], (angle[faces] for angle in turn)
+            rows[wanted] = run_on_windows(net, model.spec, chosen, box[wanted], jobs[wanted], *turns)
         return rows
 
-    none = np.zeros(len(box), bool)
-    rows = measure_where(~none if usable is None else usable, box, none)
+    usable = np.ones(len(box), bool) if usable is None else usable
+    rows = measure_where(usable, box, np.full(len(box), pose.PLAIN))
     if not rows[:, -1].any():
         return rows[:, :-1]
     return second_look.revised(model, lambda *job: measure_where(*job)[:, :-1], rows[:, :-1], box, score)
@@ -103,7 +103,7 @@ def _pool(_process: int) -> ThreadPoolExecutor:
 @functools.lru_cache(maxsize=8)
 def _compiled_measure(model: Model) -> Net:
     def measure(windows: Array, jobs: Float[Array, "n 5"], *turn: Array) -> Array:
-        faces = pose.measure(model, windows, jobs[:, :4], *turn, upended=jobs[:, 4] > 0)
+        faces = pose.measure(model, windows, jobs[:, :4], *turn, way=jobs[:, 4])
         return jnp.c_[pack(faces), second_look.is_wanted(model, faces, jobs[:, :4])]
 
     return compiled(measure)

@@ -28,7 +28,7 @@ def find_faces(model: Model, images: Array, max_faces: int) -> Float[Array, "...
             model, jax.lax.stop_gradient(image), 2 * max_faces + _SPARE_PROPOSALS
         )
         measure_where = functools.partial(_measure_where, model, _pyramid(model, image))
-        rows = measure_where(score > 0, box, np.zeros(len(box), bool))
+        rows = measure_where(score > 0, box, np.full(len(box), pose.PLAIN))
         rows = second_look.revised(model, measure_where, rows, box, score)
         faces = detect.confirm(model, unpack(rows), score)
         faces = faces[jnp.argsort(~faces.valid, stable=True)[:max_faces]]
@@ -58,27 +58,27 @@ def _pyramid(model: Model, image: Array) -> list[Array]:
 
 
 def _measure(
-    model: Model, levels: list[Array], box: Float[Array, "n 4"], upended: Bool[Array, "n"] | None = None
+    model: Model, levels: list[Array], box: Float[Array, "n 4"], way: Array | None = None
 ) -> Float[Array, "n row"]:
     size, placement = model.spec.window_shape[0], warp.place_window(box, model.spec.crop_size)
     rim = warp.unused_rim(box, placement, model.spec.crop_size)
     windows = pyramid.gather_windows(levels, placement, size, rim)
-    return pack(pose.measure(model, windows, box, upended=upended))
+    return pack(pose.measure(model, windows, box, way=way))
 
 
 def _measure_where(
-    model: Model, levels: list[Array], wanted: Bool[Array, "n"], box: Array, upended: Array
+    model: Model, levels: list[Array], wanted: Bool[Array, "n"], box: Array, way: Array
 ) -> Float[Array, "n row"]:
     box = jnp.where(wanted[:, None], box, _STAND_IN)
     if not on_cpu():
-        return jnp.where(wanted[:, None], _measure(model, levels, box, upended), PADDING_ROW)
+        return jnp.where(wanted[:, None], _measure(model, levels, box, way), PADDING_ROW)
 
-    def one(wanted: Array, box: Array, upended: Array) -> Array:
+    def one(wanted: Array, box: Array, way: Array) -> Array:
         return jax.lax.cond(
-            wanted, lambda: _measure(model, levels, box[None], upended[None])[0], lambda: PADDING_ROW
+            wanted, lambda: _measure(model, levels, box[None], way[None])[0], lambda: PADDING_ROW
         )
 
-    return each(one, wanted, box, upended)
+    return each(one, wanted, box, way)
 
 
 def _flat(array: Array, rank: int) -> Array:

@@ -6,7 +6,7 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Bool, Float
 
 from hpe_jax.arrays import Array
 from hpe_jax.geometry import framing, landmarks, pyramid, rotations
@@ -57,8 +57,8 @@ def landmark_head(features: Float[Array, "b f"]) -> Float[Array, "b 68 3"]:
 class StraightenedAgpe(nn.Module):
     """Straightens each face, then estimates its pose.
 
-    A `known` framing stands in for TSIR's, and a `nudge` is added to either. `anchor_framing` adds the
-    twin branch for that many of the first faces.
+    A `known` framing stands in for TSIR's, `unframed` faces get neither, and a `nudge` is added to all.
+    `anchor_framing` adds the twin branch for that many of the first faces.
     """
 
     spec: PoseSpec
@@ -72,6 +72,7 @@ class StraightenedAgpe(nn.Module):
         train: bool = False,
         known: Float[Array, "b 4"] | None = None,
         nudge: Float[Array, "b 4"] | None = None,
+        unframed: Bool[Array, "b"] | None = None,
         anchor_framing: Float[Array, "a 4"] | None = None,
     ) -> Outputs:
         spec, count, found = self.spec, window.shape[0], None
@@ -83,6 +84,8 @@ class StraightenedAgpe(nn.Module):
             found = Tsir(spec.tsir_backbone, spec.tsir_reframes, name="tsir")(crop, train)
             known = framing_of(jax.lax.stop_gradient(found) if train and not spec.end_to_end else found)
         frames = jnp.zeros((count, 4)) if known is None else known
+        if unframed is not None:
+            frames = jnp.where(unframed[:, None], 0, frames)
         if nudge is not None:
             frames += nudge
         views = framing.apply(view, frames)
