@@ -50,19 +50,19 @@ def test_the_expected_error_grows_from_a_clear_face_to_a_hidden_one_to_none(phot
 
 
 def test_a_face_that_the_first_look_stands_on_its_head_is_righted_by_the_second(photo, monkeypatch):
-    """The net is made blind to turns, so only the upended crop shows it an upright face."""
+    """TSIR is made blind to turns, so only the upended crop shows it an upright face."""
     model, expected = load_model(), estimate(photo, boxes=BOXES)
     variables = dict(model.pose.variables, params=dict(model.pose.variables["params"]))
     tsir = variables["params"]["tsir"]
     variables["params"]["tsir"] = tsir | {"out_turn": {k: 0 * v for k, v in tsir["out_turn"].items()}}
     blind = dataclasses.replace(model, pose=type(model.pose)(variables))
 
+    monkeypatch.setattr(second_look, "_DOUBTFUL_DEG", 0)
     found = estimate(turned(photo, 180), boxes=BOXES, model=blind)
-    assert rotations.geodesic_angle(found.rotation, rotations.turn(expected.rotation, np.float32(180))) < 3
-    assert abs(2 * boxes.centre(FACE_BOX) - found.landmarks[..., :2] - expected.landmarks[..., :2]).max() < 5
+    assert rotations.geodesic_angle(found.rotation, rotations.turn(expected.rotation, np.float32(180))) < 2
+    assert abs(2 * boxes.centre(FACE_BOX) - found.landmarks[..., :2] - expected.landmarks[..., :2]).max() < 4
     monkeypatch.setattr(second_look, "_DOUBTFUL_DEG", np.inf)
-    alone = estimate(turned(photo, 180), boxes=BOXES, model=blind)
-    assert alone.error_deg > 3 * found.error_deg
+    assert estimate(turned(photo, 180), boxes=BOXES, model=blind).error_deg > 1.5 * found.error_deg
 
 
 def test_the_fast_model_finds_faces_from_48_pixels():

@@ -138,10 +138,13 @@ def test_a_run_starts_from_another_models_weights(own_data, tmp_path):
 
 
 def test_training_tsir_alone_leaves_agpe_as_it_started(own_data, tmp_path):
-    first = train_here(own_data, tmp_path / "first").variables
-    second = train_here(own_data, tmp_path / "second", start_from=str(tmp_path / "first"), tsir_only=True)
+    config = small_config.get_config()
+    config.update_from_flattened_dict(
+        {"data.path": str(own_data), "model.straighten": "tsir", "tsir_only": True}
+    )
+    before, after = loop.make_task(config).init(jax.random.key(0)), loop.train(config, tmp_path).variables
     for kind in ("params", "batch_stats"):
-        same = jax.tree.map(np.array_equal, first[kind], second.variables[kind])
+        same = jax.tree.map(np.array_equal, before[kind], after[kind])
         assert all(jax.tree.leaves(same["agpe"])) and not any(jax.tree.leaves(same["tsir"]))
 
 

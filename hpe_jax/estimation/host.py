@@ -49,7 +49,7 @@ def measure_boxes(
             return run_on_windows(net, model.spec, images, box, jobs, *turn)
         rows = np.tile(np.append(PADDING_ROW, np.float32(0)), (len(box), 1))
         if wanted.any():
-            faces = np.flatnonzero(wanted) % len(images)
+            faces = (np.flatnonzero(wanted) % len(images)).tolist()
             chosen, turns = [images[face] for face in faces], (angle[faces] for angle in turn)
             rows[wanted] = run_on_windows(net, model.spec, chosen, box[wanted], jobs[wanted], *turns)
         return rows

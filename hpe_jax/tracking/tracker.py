@@ -21,7 +21,7 @@ _SEARCH_S = 0.29  # the longest that a new face waits
 _WHOLE_FRAME_S = 2.0
 _GLANCE_S = 0.5  # how long the pose net keeps looking where a lost face should be
 _MEMORY_S = 5.0  # how long a lost face keeps its identity
-_KEEP_SCORE, _START_SCORE = 0.3, 0.8  # of the pose net: to stay in view, and to come into it
+_KEEP_SCORE, _START_SCORE = 0.3, 0.9  # of the pose net: to stay in view, and to come into it
 _MIN_SIZE = 12
 _OFF_CENTRE = 0.65  # under this overlap with its crop's box, a face is measured again where it is
 
