@@ -1,9 +1,9 @@
-"""The shipped pose model.
+"""The shipped pose model, which starts from the workdir of `configs/tsir.py`.
 
-    python -m hpe_jax.main --config=configs/default.py --data=PATH
+    python -m hpe_jax.main --config=configs/default.py --data=PATH --config.start_from=workdirs/tsir
 
-PATH holds `faces/`, `scenes/` and the head mesh. It takes about 80 minutes on one CPU core;
-docs/model-card.md has the scores. To ship it, copy the workdir's weights to hpe_jax/models/weights.
+PATH holds `faces/`, `scenes/` and the head mesh. docs/model-card.md has the cost and the scores. To ship
+the result, copy the workdir's weights to hpe_jax/models/weights.
 """
 
 from ml_collections import ConfigDict

@@ -2,8 +2,7 @@
 
     python -m hpe_jax.main --config=configs/detector.py --data=PATH
 
-PATH holds `faces/`, `scenes/` and the head mesh. It takes about 45 minutes on one CPU core;
-docs/model-card.md has the scores.
+PATH holds `faces/`, `scenes/` and the head mesh. docs/model-card.md has the cost and the scores.
 """
 
 from ml_collections import ConfigDict

@@ -2,8 +2,8 @@
 
     python -m hpe_jax.main --config=configs/own_faces.py --data=labels.csv
 
-docs/training.md lays out the file. The run takes about four minutes on two cores. Its weights keep the
-shipped ones' non-commercial terms, unless `--config.start_from=` starts it from nothing.
+docs/training.md lays out the file. The weights keep the shipped ones' non-commercial terms,
+unless `--config.start_from=` starts it from nothing.
 """
 
 from ml_collections import ConfigDict

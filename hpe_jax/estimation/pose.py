@@ -16,7 +16,7 @@ from hpe_jax.models.spec import Heads
 
 # A net that cannot tell a pose is probably not looking at a face, so its expected error joins its
 # own verdict in the score. The weights were chosen on the validation scenes.
-_FACE_WEIGHT, _DOUBT_WEIGHT, _DOUBTFUL_DEG = 0.6, 2.0, 14.0
+_FACE_WEIGHT, _DOUBT_WEIGHT, _DOUBTFUL_DEG = 0.6, 2.0, 12.5
 _NO_FACE_DEG = 90.0  # added to the expected error where the net is sure that there is no face
 
 # Ways to look at a face: as its box shows it, with the crop upside down, or without TSIR's framing.

@@ -38,11 +38,13 @@ class Model:
 
 ModelLike = str | os.PathLike[str] | Model
 
+# Looks that differ in turn, place and size. More gained nothing on the validation faces.
+_SPREAD = ((4, 0.03, -0.03, -0.05), (-4, -0.03, 0.03, 0.05), (-4, 0.03, 0.03, -0.05), (4, -0.03, -0.03, 0.05))
 # Each shipped model's pose file, and its other settings.
 _PRESETS: dict[str, tuple[str, dict[str, Any]]] = {
     "default": (POSE_FILE, {}),
-    "fast": (POSE_FILE, {"first_level": 2}),
-    "accurate": (POSE_FILE, {"mirror": True, "min_proposal": 0.1}),
+    "fast": ("fast.safetensors", {"first_level": 2}),
+    "accurate": (POSE_FILE, {"mirror": True, "nudges": _SPREAD, "min_proposal": 0.2}),
 }
 
 
