@@ -2,7 +2,7 @@
 
     python -m hpe_jax.main --config=configs/quick.py
 
-It takes half a minute on two cores, and its geodesic error falls to about 2.3°.
+It takes about a minute on two cores, and its geodesic error falls to a few degrees.
 """
 
 from ml_collections import ConfigDict

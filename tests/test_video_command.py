@@ -1,3 +1,4 @@
+import contextlib
 import signal
 import socket
 import struct
@@ -18,6 +19,7 @@ from test_photo_command import in_scratch, table  # noqa: F401
 from hpe_jax.commands.estimate import run
 from hpe_jax.commands.options import Options
 from hpe_jax.media import video
+from hpe_jax.media.video import Video
 
 UNEVEN = [0, 40, 80, 200, 230, 260, 400, 440, 480, 520]
 
@@ -195,3 +197,12 @@ def test_a_webcam_is_opened_as_a_device_and_tracked(monkeypatch):
     monkeypatch.setattr(video.sys, "platform", "linux")
     assert [row["source"] for row in table("webcam:2")] == ["webcam:2"] * 4
     assert opened == [("/dev/video2", "v4l2")]
+
+
+def test_tags_that_are_not_utf_8_do_no_harm(tmp_path):
+    path = Path(write_video(tmp_path / "old.avi", drifting(2), codec="mpeg4"))
+    content = path.read_bytes()
+    assert b"Lavf" in content  # the encoder's tag
+    path.write_bytes(content.replace(b"Lavf", "Café".encode("latin-1")))
+    with contextlib.closing(Video(path)) as video:
+        assert len(list(video)) == 2

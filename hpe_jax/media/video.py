@@ -157,7 +157,7 @@ class Video:
 def open_file(path: Path) -> av.container.InputContainer:
     """Opens a local file only: a playlist that names an address is not followed."""
     options = {"protocol_whitelist": "file", "pattern_type": "none"}
-    return av.open(str(path.absolute()), options=options, metadata_errors="replace")
+    return av.open(str(path.absolute()), options=options)
 
 
 def _open_webcam(name: str) -> av.container.InputContainer:
