@@ -19,7 +19,6 @@ from test_photo_command import in_scratch, table  # noqa: F401
 from hpe_jax.commands.estimate import run
 from hpe_jax.commands.options import Options
 from hpe_jax.media import video
-from hpe_jax.media.video import Video
 
 UNEVEN = [0, 40, 80, 200, 230, 260, 400, 440, 480, 520]
 
@@ -204,5 +203,5 @@ def test_tags_that_are_not_utf_8_do_no_harm(tmp_path):
     content = path.read_bytes()
     assert b"Lavf" in content  # the encoder's tag
     path.write_bytes(content.replace(b"Lavf", "Café".encode("latin-1")))
-    with contextlib.closing(Video(path)) as video:
-        assert len(list(video)) == 2
+    with contextlib.closing(video.Video(path)) as clip:
+        assert len(list(clip)) == 2

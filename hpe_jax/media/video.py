@@ -76,8 +76,9 @@ class Video:
         except ValueError:
             self.close()
             raise
-        self.stream.codec_context.options = {"max_pixels": str(MAX_PIXELS)}  # the size can change on the way
-        self.stream.thread_type = "AUTO" if isinstance(source, Path) else "SLICE"  # frame threads add delay
+        decoder = self.stream.codec_context
+        decoder.options = {"max_pixels": str(MAX_PIXELS)}  # the size can change on the way
+        decoder.thread_type = "AUTO" if isinstance(source, Path) else "SLICE"  # frame threads add delay
         self.pixel_aspect = self.stream.sample_aspect_ratio or Fraction(1)
         self.rate = self.stream.guessed_rate or self.stream.average_rate or Fraction(30)
         self.duration_s = (self._container.duration or 0) / av.time_base
@@ -109,7 +110,8 @@ class Video:
         stream = self._container.streams.best("video")
         if not isinstance(stream, av.VideoStream) or stream.codec_context is None:
             raise ValueError("it holds no video that can be decoded.")
-        if stream.width * stream.height * max(1, stream.sample_aspect_ratio or 1) > MAX_PIXELS:
+        pixels = stream.codec_context.width * stream.codec_context.height
+        if pixels * max(1, stream.sample_aspect_ratio or 1) > MAX_PIXELS:
             raise ValueError(f"its frames are over the limit of {MAX_PIXELS:,} pixels.")
         return stream
 
@@ -125,8 +127,8 @@ class Video:
         except EOFError as error:  # the frames that the decoder still holds are whole
             yield from self.stream.decode(None)
             raise DamagedVideoError(str(error)) from error
-        yield from self.stream.decode(None)
-        if not count:
+        yield from (held := self.stream.decode(None))  # with many threads, all of a short clip
+        if not count and not held:
             raise DamagedVideoError("no frame can be decoded")
 
     def _packets(self) -> Iterator[Any]:

@@ -25,7 +25,7 @@ class VideoWriter:
             "libx264", video.rate, {"preset": "veryfast", "crf": "20", "bf": "0"}
         )
         self._stream.time_base = self._stream.codec_context.time_base = _TIME_BASE
-        self._stream.pix_fmt = "yuv420p"
+        self._stream.codec_context.pix_fmt = "yuv420p"
         self._durations: dict[int, int] = {}
         self._sound: Iterator[tuple[float, list[Any]]] = iter(())
         self._sound_s, self._started = -math.inf, False
@@ -37,7 +37,8 @@ class VideoWriter:
     def write(self, frame: Frame, image: np.ndarray) -> None:
         image = np.pad(image, ((0, image.shape[0] % 2), (0, image.shape[1] % 2), (0, 0)), "edge")
         if not self._started:
-            self._stream.height, self._stream.width, self._started = *image.shape[:2], True
+            encoder = self._stream.codec_context
+            encoder.height, encoder.width, self._started = *image.shape[:2], True
         picture = av.VideoFrame.from_ndarray(image, format="rgb24")
         picture.pts, picture.time_base = round(frame.time_s / _TIME_BASE), _TIME_BASE
         shown = frame.picture.duration * (frame.picture.time_base or 0) or 1 / self._video.rate
