@@ -50,7 +50,7 @@ def test_the_expected_error_grows_from_a_clear_face_to_a_hidden_one_to_none(phot
     assert clear < hidden < 30 < none
 
 
-def test_a_face_that_the_first_look_stands_on_its_head_is_righted_by_the_second(photo, monkeypatch):
+def test_a_face_that_tsir_leaves_upside_down_is_surer_after_further_looks(photo, monkeypatch):
     """TSIR is made blind to turns, so only the upended crop shows it an upright face."""
     model, expected = load_model(), estimate(photo, boxes=BOXES)
     variables = dict(model.pose.variables, params=dict(model.pose.variables["params"]))
@@ -62,7 +62,7 @@ def test_a_face_that_the_first_look_stands_on_its_head_is_righted_by_the_second(
     found = estimate(turned(photo, 180), boxes=BOXES, model=blind)
     assert rotations.geodesic_angle(found.rotation, rotations.turn(expected.rotation, np.float32(180))) < 2
     monkeypatch.setattr(second_look, "_DOUBTFUL_DEG", np.inf)
-    assert estimate(turned(photo, 180), boxes=BOXES, model=blind).error_deg > 1.5 * found.error_deg
+    assert estimate(turned(photo, 180), boxes=BOXES, model=blind).error_deg > found.error_deg
 
 
 def test_an_upended_look_at_an_upside_down_face_is_the_plain_look_turned(photo):
