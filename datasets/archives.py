@@ -91,17 +91,21 @@ def _zipped(source: Path, kept_name: Callable[[str], str | None]) -> Iterator[Fi
 @contextlib.contextmanager
 def _spooled(source: Path, kept_name: Callable[[str], str | None]) -> Iterator[Files]:
     """A compressed tar file can only be read in order, so the wanted members go to one scratch file."""
-    with tarfile.open(source) as archive, tempfile.TemporaryFile() as scratch:
+    with tempfile.TemporaryFile() as scratch:
         spans, total = {}, 0
-        for member in archive:
-            name, total = (
-                kept_name(member.name) if member.isfile() else None,
-                total + member.size + tarfile.BLOCKSIZE,
-            )
-            _check_size(source, member.size if name else 0, total)
-            if name and (file := archive.extractfile(member)):
-                spans[name] = (scratch.tell(), member.size)
-                shutil.copyfileobj(file, scratch)
+        try:
+            with tarfile.open(source) as archive:
+                for member in archive:
+                    name = kept_name(member.name) if member.isfile() else None
+                    total += member.size + tarfile.BLOCKSIZE
+                    _check_size(source, member.size if name else 0, total)
+                    if name and (file := archive.extractfile(member)):
+                        spans[name] = (scratch.tell(), member.size)
+                        shutil.copyfileobj(file, scratch)
+        except OSError as error:
+            if error.errno:  # the system's own, such as a full disk
+                raise
+            raise tarfile.ReadError from error  # gzip's and bzip2's way to report damage
 
         def read(name: str) -> bytes:
             scratch.seek(spans[name][0])
