@@ -1,33 +1,16 @@
 """TFDS builders. Importing this package registers them, so that `tfds.data_source` finds them by name."""
 
+import importlib
 import os
+import pkgutil
 from typing import Any
 
-from hpe_datasets.aflw2000 import Aflw2000
-from hpe_datasets.base import Builder, MissingDataError
-from hpe_datasets.biwi import Biwi
-from hpe_datasets.faces_csv import FacesCsv
-from hpe_datasets.faces_parquet import FacesParquet
-from hpe_datasets.scenes_parquet import ScenesParquet
-from hpe_datasets.synthetic_heads import SyntheticHeads
-from hpe_datasets.the300w import The300w
-from hpe_datasets.the300w_lp import The300wLpPose
+from hpe_datasets.base import BUILDERS, MissingDataError
 
 __all__ = ["MissingDataError", "load"]
 
-_BUILDERS: dict[str, type[Builder]] = {
-    builder.name: builder
-    for builder in (
-        Aflw2000,
-        Biwi,
-        FacesCsv,
-        FacesParquet,
-        ScenesParquet,
-        SyntheticHeads,
-        The300w,
-        The300wLpPose,
-    )
-}
+for _module in pkgutil.iter_modules(__path__):  # a builder registers itself as it is defined
+    importlib.import_module(f"{__name__}.{_module.name}")
 
 
 def load(dataset: str, source: str | os.PathLike[str] | None = None) -> Any:
@@ -37,9 +20,9 @@ def load(dataset: str, source: str | os.PathLike[str] | None = None) -> Any:
     """
     name, _, split = dataset.partition(":")
     name, _, config = name.partition("/")
-    if name not in _BUILDERS:
-        raise ValueError(f"Unknown data set {name!r}: choose from {', '.join(_BUILDERS)}.")
-    builder = _BUILDERS[name](source=source, config=config or None)
+    if name not in BUILDERS:
+        raise ValueError(f"Unknown data set {name!r}: choose from {', '.join(BUILDERS)}.")
+    builder = BUILDERS[name](source=source, config=config or None)
     builder.download_and_prepare()
     split = split or next((s for s in ("test", "validation") if s in builder.info.splits), "train")
     if split.isalpha() and split != "all" and split not in builder.info.splits:

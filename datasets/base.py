@@ -26,6 +26,8 @@ T = TypeVar("T")
 Example = dict[str, Any]
 Splits = Mapping[str, Callable[[], Iterator[Example]]]
 
+BUILDERS: dict[str, type["Builder"]] = {}
+
 
 class MissingDataError(FileNotFoundError):
     """The data set is not where it was looked for. The message says how to get it."""
@@ -42,6 +44,11 @@ class Builder(tfds.core.dataset_builder.ShardBasedBuilder, skip_registration=Tru
     USUAL_NAMES: ClassVar[tuple[str, ...]] = ()  # glob patterns
     DOWNLOAD_URL: ClassVar[str | None] = None
     HOW_TO_GET: ClassVar[str] = ""
+
+    def __init_subclass__(cls, skip_registration: bool = False, **kwargs: Any) -> None:
+        super().__init_subclass__(skip_registration=skip_registration, **kwargs)
+        if not skip_registration:
+            BUILDERS[cls.name] = cls
 
     def __init__(self, *, source: str | os.PathLike[str] | None = None, **kwargs: Any) -> None:
         self._source = None
