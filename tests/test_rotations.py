@@ -120,3 +120,16 @@ def test_two_axes_give_a_rotation_and_recover_an_exact_one():
     np.testing.assert_allclose(
         r.from_two_axes(3 * MATRICES.swapaxes(1, 2)[:, :2].reshape(-1, 6)), MATRICES, atol=1e-5
     )
+
+
+def test_directions_and_quaternions_match_scipy():
+    half_turns = Rotation.from_rotvec(np.pi * np.eye(3))
+    reference = Rotation.concatenate([Rotation.random(500, rng=3), half_turns])
+    matrix = reference.as_matrix().astype(np.float32)
+    direction = r.to_direction(matrix)
+    expected = reference.as_euler("YXZ", degrees=True) * [1, -1, 1]
+    np.testing.assert_allclose(r.wrap(direction - expected), 0, atol=0.01)
+    np.testing.assert_allclose(r.from_direction(direction), matrix, atol=1e-5)
+    quaternion = r.to_quaternion(matrix)
+    np.testing.assert_allclose(abs((quaternion * reference.as_quat()).sum(-1)), 1, atol=1e-5)
+    assert (quaternion[:, 3] >= 0).all()

@@ -20,9 +20,13 @@ _ROWS_SHOWN = 12
 class Faces:
     """Faces and their poses, as a pytree whose fields share the leading axes `(..., N)`.
 
-    Angles are in degrees, with `rotation = Rx(-pitch) Ry(yaw) Rz(roll)` in a camera frame of x right,
-    y down and z forward. Positive pitch looks up, positive yaw points the nose to the image's left,
-    and positive roll is clockwise. Slots that only pad a fixed shape have `valid` false.
+    Angles are in degrees, in a camera frame of x right, y down and z forward:
+
+        rotation = Ry(azimuth) Rx(-elevation) Rz(tilt)    where the head points, from any side
+        rotation = Rx(-pitch) Ry(yaw) Rz(roll)            the benchmarks' order
+
+    Positive azimuth and yaw point the nose to the image's left, positive elevation and pitch look up,
+    and positive tilt and roll are clockwise. Slots that only pad a fixed shape have `valid` false.
     """
 
     valid: Bool[Array, "*faces"]
@@ -41,6 +45,47 @@ class Faces:
     def padding(cls, *shape: int) -> "Faces":
         """Slots with no face: zeros, the identity rotation and no position."""
         return unpack(np.tile(PADDING_ROW, (*shape, 1)))
+
+    @property
+    def azimuth(self) -> Float[Array, "*faces"]:
+        return rotations.to_direction(self.rotation)[..., 0]
+
+    @property
+    def elevation(self) -> Float[Array, "*faces"]:
+        return rotations.to_direction(self.rotation)[..., 1]
+
+    @property
+    def tilt(self) -> Float[Array, "*faces"]:
+        return rotations.to_direction(self.rotation)[..., 2]
+
+    @property
+    def quaternion(self) -> Float[Array, "*faces 4"]:
+        """x, y, z, w, as in SciPy."""
+        return rotations.to_quaternion(self.rotation)
+
+    def to_dict(self, position: bool | None = None) -> dict[str, np.ndarray]:
+        """The columns of the command's table, with a row for each valid face.
+
+        Args:
+          position: whether to include `x_mm`, `y_mm` and `z_mm`. By default, if there was a camera.
+
+        Returns:
+          One array for each column, for `pandas.DataFrame`. A batch also gets an `image` column,
+          which counts its images in row-major order.
+        """
+        faces = jax.tree.map(np.asarray, self if self.valid.ndim else self[None])
+        image, slot = np.divmod(np.flatnonzero(faces.valid), max(1, faces.valid.shape[-1]))
+        columns = {"image": image} if faces.valid.ndim > 1 else {}
+        faces = faces[faces.valid]
+        columns |= {"face_id": slot if faces.id is None else faces.id, "score": faces.score}
+        columns |= zip(("x0", "y0", "x1", "y1"), faces.box.T, strict=True)
+        columns |= {"pitch_deg": faces.pitch, "yaw_deg": faces.yaw, "roll_deg": faces.roll}
+        columns["error_deg"] = faces.error_deg
+        if np.isfinite(self.position_mm).any() if position is None else position:
+            columns |= zip(("x_mm", "y_mm", "z_mm"), faces.position_mm.T, strict=True)
+        direction = rotations.to_direction(faces.rotation)
+        columns |= zip(("azimuth_deg", "elevation_deg", "tilt_deg"), direction.T, strict=True)
+        return columns
 
     def __len__(self) -> int:
         """The length of the first axis, as for an array: for one image, the number of slots."""

@@ -8,6 +8,10 @@ Angles come as (pitch, yaw, roll) in one of two orders:
 
     benchmark   R = Rx(-pitch) Ry(yaw) Rz(roll)    300W-LP, AFLW2000 and the leaderboards
     reordered   R = Rz(η) Ry(β) Rx(-α)             turning the image changes η alone
+
+Or as a direction (azimuth, elevation, tilt), which says where the nose points from any side:
+
+    R = Ry(azimuth) Rx(-elevation) Rz(tilt)
 """
 
 from typing import Literal
@@ -19,6 +23,7 @@ from hpe_jax.arrays import Array, namespace, small_matmul, smooth_norm
 
 Order = Literal["benchmark", "reordered"]
 _GIMBAL_LOCK = 1e-4  # the cos(yaw) under which float32 cannot tell pitch from roll
+_SWAP_XY = np.array([1, 0, 2])
 
 
 def angle_from_sin_cos(sin: Float[Array, "..."], cos: Float[Array, "..."]) -> Float[Array, "..."]:
@@ -61,6 +66,34 @@ def to_angles(rotation: Float[Array, "... 3 3"], order: Order = "benchmark") -> 
     pitch = H(xp.where(locked, -r[..., 2, 1], r[..., 1, 2]), xp.where(locked, r[..., 1, 1], r[..., 2, 2]))
     roll = H(xp.where(locked, 0, -r[..., 0, 1]), xp.where(locked, 1, r[..., 0, 0]))
     return xp.stack([pitch, H(r[..., 0, 2], cos_yaw), roll], -1)
+
+
+def from_direction(direction: Float[Array, "... 3"]) -> Float[Array, "... 3 3"]:
+    """The rotation with this azimuth, elevation and tilt."""
+    azimuth, elevation, tilt = (direction[..., axis] for axis in range(3))
+    return small_matmul(small_matmul(about_axis(1, azimuth), about_axis(0, -elevation)), about_axis(2, tilt))
+
+
+def to_direction(rotation: Float[Array, "... 3 3"]) -> Float[Array, "... 3"]:
+    """Azimuth within ±180°, elevation within ±90°, and tilt, which is 0 looking straight up or down."""
+    # With x and y exchanged this is the benchmark order, and every turn changes its sign.
+    swapped = rotation[..., _SWAP_XY, :][..., _SWAP_XY]
+    return to_angles(swapped) * np.array([1, 1, -1], np.float32)
+
+
+def to_quaternion(rotation: Float[Array, "... 3 3"]) -> Float[Array, "... 4"]:
+    """The unit quaternion (x, y, z, w), with w ≥ 0."""
+    xp = namespace(rotation)
+    axis, cos = _axis_and_cos(rotation)
+    # The matrix 2 q qᵀ. Each row is a multiple of q; that with the largest diagonal is the most exact.
+    symmetric = (rotation + rotation.swapaxes(-1, -2)) / 2 - cos[..., None, None] * np.eye(
+        3, dtype=np.float32
+    )
+    last_row = xp.concatenate([axis, 1 + cos[..., None]], -1)
+    outer = xp.concatenate([xp.concatenate([symmetric, axis[..., None]], -1), last_row[..., None, :]], -2)
+    best = xp.diagonal(outer, axis1=-2, axis2=-1).argmax(-1)
+    quaternion = _unit(xp.take_along_axis(outer, best[..., None, None], -2)[..., 0, :])
+    return xp.where(quaternion[..., 3:] < 0, -quaternion, quaternion)
 
 
 def reorder(angles: Float[Array, "... 3"]) -> Float[Array, "... 3"]:
