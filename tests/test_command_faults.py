@@ -1,38 +1,83 @@
 """The command as a process: help, mistakes, outputs that must not be lost, and a machine that says no."""
 
 import os
+import re
 import shutil
 import stat
 import subprocess
 from pathlib import Path
 
 import pytest
-from samples import COMMAND, PHOTO, command, drifting, write_video
+from samples import COMMAND, PHOTO, ROOT, command, drifting, write_video
 from test_photo_command import in_scratch  # noqa: F401
 
+import hpe_jax
 from hpe_jax.commands import catalogue, evaluate
+from hpe_jax.commands.configs import read_config
 from hpe_jax.commands.estimate import run
 from hpe_jax.commands.options import Options
+from hpe_jax.commands.parsing import parse
 
 
-def test_help_shows_a_commands_own_flags_and_an_example():
-    done = command("evaluate", "--help")
-    assert done.returncode == 0 and done.stdout.strip() == catalogue.help_text("evaluate")
-    assert "--dataset" in done.stdout and "--udp" not in done.stdout
-    assert all(
-        f"  hpe-jax {c.example}" in catalogue.help_text(name) for name, c in catalogue.COMMANDS.items()
-    )
-    assert all(name in catalogue.help_text(None) for name in catalogue.COMMANDS)
-    assert catalogue.flag_names("estimate") == set(vars(Options()))
+def refusal(*arguments):
+    with pytest.raises(SystemExit) as stop:
+        parse(["hpe-jax", *arguments])
+    return stop.value.code
+
+
+@pytest.mark.parametrize("name", catalogue.COMMANDS)
+def test_help_shows_a_commands_own_flags_and_an_example_that_parses(name, capsys):
+    own = catalogue.COMMANDS[name]
+    assert refusal("--help") == 0 and name in capsys.readouterr().out
+    assert refusal(name, "--help") == 0
+    text = capsys.readouterr().out
+    assert set(re.findall(r"^  (--\w+)", text, re.M)) == {"--helpfull", *(flag.name for flag in own.flags)}
+    assert own.example in text and parse(["hpe-jax", *own.example.split()])[0] == name
+
+
+def test_flags_and_paths_come_in_any_order():
+    given = parse(["hpe-jax", "estimate", "a", "--fov", "60", "-", "--landmarks", "b"])
+    assert given == ("estimate", {"paths": ["a", "-", "b"], "fov": 60, "landmarks": True})
+    assert {flag.name[2:] for flag in catalogue.COMMANDS["estimate"].flags} == set(vars(Options()))
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("", "Give a command"),
+        ("estimat", "'estimate'"),
+        ("estimate --detect", "not apply"),
+        ("estimate a.jpg --outptu=a.csv", "did you mean --output?"),
+        ("estimate a.jpg --logtostder", "Unknown flag --logtostder. See"),
+        ("estimate a.jpg --format=xls", "jsonl"),
+        ("evaluate", "needs --dataset"),
+        ("evaluate --dataset=biwi extra", "Unexpected"),
+        ("export --output=a.onnx --size=640", "640x480"),
+        ("rtsp://me:secret@camera/live", "'rtsp://camera/live'"),
+    ],
+)
+def test_a_mistyped_command_line_gets_one_line(arguments, message):
+    assert message in refusal(*arguments.split())
+
+
+def test_the_version_is_the_packages(capsys):
+    assert refusal("--version") == 0 and capsys.readouterr().out == f"hpe-jax {hpe_jax.__version__}\n"
+
+
+@pytest.mark.parametrize("name", ["quick", str(ROOT / "configs/quick.py")])
+def test_a_config_takes_overrides_and_no_folder_hides_it(name):
+    Path("quick").mkdir()
+    _, given = parse(["hpe-jax", f"--config={name}", "--config.max_steps=7", "--config.seed", "3"])
+    config, label = read_config(given["config"], given["overrides"])
+    assert (config.max_steps, config.seed, label) == (7, 3, "quick")
+    with pytest.raises(ValueError, match="max_step"):
+        read_config(name, ["--config.max_step=7"])
 
 
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
         (["estimate", "absent.jpg"], "does not exist"),
-        (["estimat"], "Unexpected"),
-        (["estimate", "--detect"], "not apply"),
-        (["estimate", PHOTO, "--outptu=a.csv"], "Did you mean: output"),
         (["estimate", PHOTO, "--intrinsics=a,b"], "four numbers"),
         (["export", "--output=model.bin"], ".onnx"),
         (["--config=absent.py"], "--config"),
