@@ -12,7 +12,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Bool, Float, Int
 
-from hpe_jax.arrays import Array, PyTree, smooth_norm
+from hpe_jax.arrays import Array, PyTree, namespace, small_matmul, smooth_norm
 from hpe_jax.geometry import landmarks, rotations
 from hpe_jax.geometry.landmarks import EYES, MeanFace
 
@@ -40,6 +40,16 @@ class _Fit(NamedTuple):
     converged: Array
 
 
+def rough_rotation(observed: Float[Array, "... 68 2"], face: Float[Array, "68 3"]) -> Float[Array, "... 3 3"]:
+    """A start for `refine`: the rotation nearest the least-squares affine map from the face to the points."""
+    xp, target = namespace(observed, face), landmarks.centred(observed)
+    moments = small_matmul(face.T, face)
+    adjugate = xp.cross(moments[[1, 2, 0], :], moments[[2, 0, 1], :])  # the inverse, up to a positive factor
+    unit = target / landmarks.radius(observed)[..., None, None]
+    rows = small_matmul(small_matmul(unit.swapaxes(-1, -2), face), adjugate)
+    return rotations.from_two_axes(rows.reshape(*rows.shape[:-2], 6)).swapaxes(-1, -2)
+
+
 def refine(
     observed: Float[Array, "... 68 2"],
     start: Float[Array, "... 3 3"],
@@ -47,7 +57,15 @@ def refine(
     max_steps: int = 20,
     tolerance_deg: float = 0.05,
 ) -> Refinement:
-    """Refines each face on its own, until a step turns it by less than the tolerance."""
+    """Refines each face on its own.
+
+    Args:
+      observed: the landmarks to fit, in any unit.
+      start: a rough rotation.
+      mean_face: the shape to turn, and how far each of its depths may give.
+      max_steps: the most steps to take.
+      tolerance_deg: a step that turns the face by less is the last.
+    """
     observed, start, mean_face = jax.tree.map(lambda x: jnp.asarray(x, float), (observed, start, mean_face))
     one = functools.partial(_refine, mean_face, max_steps, tolerance_deg)
     for _ in observed.shape[:-2]:
