@@ -5,8 +5,10 @@ import collections
 import contextlib
 import functools
 import hashlib
+import inspect
 import io
 import os
+import shutil
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
@@ -16,6 +18,7 @@ import numpy as np
 import tensorflow_datasets as tfds
 from filelock import FileLock
 from PIL import ExifTags, Image
+from tensorflow_datasets.core.download.download_manager import NonMatchingChecksumError
 from tqdm import tqdm
 
 from hpe_datasets.archives import Files, open_files, visible, walk
@@ -50,8 +53,10 @@ class Builder(tfds.core.dataset_builder.ShardBasedBuilder, skip_registration=Tru
         if not skip_registration:
             BUILDERS[cls.name] = cls
 
-    def __init__(self, *, source: str | os.PathLike[str] | None = None, **kwargs: Any) -> None:
-        self._source = None
+    def __init__(
+        self, *, source: str | os.PathLike[str] | None = None, needs_boxes: bool = True, **kwargs: Any
+    ) -> None:
+        self._source, self._needs_boxes = None, needs_boxes
         if source:
             if not Path(source).expanduser().exists():
                 raise self.missing(f"{source} does not exist")
@@ -61,6 +66,12 @@ class Builder(tfds.core.dataset_builder.ShardBasedBuilder, skip_registration=Tru
                 root.expanduser() / f"hpe-jax-{_fingerprint(self._source, self._watched(self._source))}"
             )
         super().__init__(**{**kwargs, "file_format": "array_record"})
+
+    @tfds.core.utils.classproperty
+    @classmethod
+    def _checksums_path(cls) -> Any:
+        """Beside the builder's file. TFDS would look one folder up for a class in `__init__.py`."""
+        return tfds.core.Path(inspect.getfile(cls)).with_name("checksums.tsv")
 
     @abc.abstractmethod
     def _splits(self, source: Path) -> Splits:
@@ -110,8 +121,11 @@ class Builder(tfds.core.dataset_builder.ShardBasedBuilder, skip_registration=Tru
 
     def _shard_iterators_per_split(self, dl_manager: Any) -> dict[str, list[Callable[[], Iterator[Any]]]]:
         source = self._source or self._locate(Path(self._data_dir_root) / "downloads/manual")
-        source = source or self._download(dl_manager)
-        if not (splits := self._splits(source)):
+        if source:
+            splits = self._splits(source)
+        else:
+            source, splits = self._downloaded_splits(dl_manager)
+        if not splits:
             raise self.missing(f"{source} holds none of its files")
         return {name: [functools.partial(self._stream, source, read)] for name, read in splits.items()}
 
@@ -130,10 +144,28 @@ class Builder(tfds.core.dataset_builder.ShardBasedBuilder, skip_registration=Tru
     def _download(self, dl_manager: Any) -> Path:
         if not self.DOWNLOAD_URL:
             raise self.missing("no data was given")
+        return Path(dl_manager.download(self.DOWNLOAD_URL))
+
+    def _downloaded_splits(self, dl_manager: Any) -> tuple[Path, Splits]:
+        """Whatever comes in place of the data set, such as an error page, is discarded."""
+        source = None
         try:
-            return Path(dl_manager.download(self.DOWNLOAD_URL))
-        except (OSError, tfds.download.DownloadError) as error:
-            raise self.missing(f"downloading {self.DOWNLOAD_URL} failed ({type(error).__name__})") from error
+            source = self._download(dl_manager)
+            if not (splits := self._splits(source)):
+                raise ValueError("it holds none of the files")
+        except (OSError, ValueError, tfds.download.DownloadError, NonMatchingChecksumError) as error:
+            if not self.DOWNLOAD_URL:
+                raise
+            wrong = isinstance(error, ValueError | NonMatchingChecksumError)
+            self._open.close()
+            if source and wrong:
+                source.unlink()
+                Path(f"{source}.INFO").unlink(missing_ok=True)  # or TFDS would refuse the right file
+            for partial in Path(dl_manager.download_dir, self.name).glob("*.tmp.*"):
+                shutil.rmtree(partial, ignore_errors=True)
+            cause = "gave something else, now discarded" if wrong else f"failed ({type(error).__name__})"
+            raise self.missing(f"downloading {self.DOWNLOAD_URL} {cause}") from error
+        return source, splits
 
 
 class _LocalInfo(tfds.core.DatasetInfo):

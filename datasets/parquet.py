@@ -18,7 +18,7 @@ class ParquetBuilder(Builder, skip_registration=True):  # type: ignore[call-arg]
 
     COLUMNS: ClassVar[tuple[str, ...]]
     HOW_TO_GET = (
-        "Make a folder of train*.parquet and validation*.parquet files, as docs/training.md lays out."
+        "Make a folder of train*.parquet and validation*.parquet files, as docs/datasets.md lays out."
     )
 
     @abc.abstractmethod

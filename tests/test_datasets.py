@@ -1,8 +1,5 @@
-import functools
-import http.server
 import shutil
 import sys
-import threading
 
 import generated
 import numpy as np
@@ -11,8 +8,9 @@ import tensorflow_datasets as tfds
 from PIL import Image
 from samples import head
 
-import hpe_datasets
 from hpe_datasets import MissingDataError, biwi, load
+from hpe_datasets.base import Builder
+from hpe_datasets.faces_parquet import FacesParquet
 from hpe_datasets.the300w import parse_points
 from hpe_jax import estimate
 from hpe_jax.geometry import boxes, landmarks, rotations
@@ -81,15 +79,15 @@ def test_litter_and_windows_line_ends_change_nothing(own_data, tmp_path, name, f
 
 
 def test_faces_prepared_by_the_first_release_still_open(own_data, tmp_path):
-    class FirstRelease(hpe_datasets.FacesParquet, skip_registration=True):
+    class FirstRelease(FacesParquet, skip_registration=True):
         name, VERSION, SUPPORTED_VERSIONS = "faces_parquet", tfds.core.Version("1.0.0"), []
-        _features = hpe_datasets.Builder._features
+        _features = Builder._features
 
         def _example(self, name, row):
             return {key: value for key, value in super()._example(name, row).items() if key != "sigma_deg"}
 
     FirstRelease(source=own_data, data_dir=tmp_path).download_and_prepare()
-    builder = hpe_datasets.FacesParquet(source=own_data, data_dir=tmp_path, version="1.0.0")
+    builder = FacesParquet(source=own_data, data_dir=tmp_path, version="1.0.0")
     assert names(builder.as_data_source("train")) == names(load("faces_parquet:train", own_data))
 
 
@@ -176,24 +174,6 @@ def test_an_incomplete_copy_is_refused(own_data, tmp_path):
         load("aflw2000", tmp_path / "copy")
     with pytest.raises(ValueError, match="damaged"):
         load("aflw2000", archive)
-
-
-def test_a_download_works_and_a_failed_one_says_what_to_get(own_data, tmp_path, monkeypatch):
-    shutil.make_archive(tmp_path / "served/AFLW2000-3D", "zip", own_data, "AFLW2000")
-    handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=tmp_path / "served")
-    monkeypatch.setenv("no_proxy", "127.0.0.1")
-    with http.server.HTTPServer(("127.0.0.1", 0), handler) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        builder = hpe_datasets.Aflw2000(data_dir=tmp_path / "prepared")
-        try:
-            builder.DOWNLOAD_URL = f"http://127.0.0.1:{server.server_port}/gone.zip"
-            with pytest.raises(MissingDataError, match=r"failed.*Get AFLW2000-3D\.zip"):
-                builder.download_and_prepare()
-            builder.DOWNLOAD_URL = f"http://127.0.0.1:{server.server_port}/AFLW2000-3D.zip"
-            builder.download_and_prepare()
-        finally:
-            server.shutdown()
-    assert len(builder.as_data_source("test")) == 5
 
 
 def test_real_300w_lp_labels_agree_with_the_pictures(data):

@@ -33,6 +33,11 @@ SAVED = {
     "quoted decimal commas": re.sub(r"(-?\d+)\.(\d+)", r'"\1,\2"', CLEAN).encode(),
     "title and gaps": ("sep=,\nMy labels,,\n\n" + CLEAN.replace("\n", ",,\n") + ",,,,\n").encode(),
     "typed header": CLEAN.replace("source,x0", "File name, X min").replace("pitch_deg", "Pitch (°)").encode(),
+    "typographic minus": CLEAN.replace("-", "−").encode(),
+    "en dash": CLEAN.replace("-", "–").encode("cp1252"),
+    "total": (CLEAN + "Total,126,140,357,364,1,2,3\nMittelwert:,,,,,4,5,6\n").encode(),
+    "total in another column": (re.sub("(?m)^(?=.)", ",", CLEAN) + "Grand Total,,,,,,4,5,6\n").encode(),
+    "unlabelled picture": (CLEAN + "e.jpg,,,,,,,\n").encode(),
     "joined": "".join(generated.csv_text(NAMES).splitlines(True)[i] for i in (0, 1, 2, 0, 3, 4)).encode(),
 }
 
@@ -71,6 +76,23 @@ HEADER = "source,x0,y0,x1,y1,pitch,yaw,roll\n"
 def test_an_ambiguous_or_faulty_table_names_the_cause(text, message):
     with pytest.raises(ValueError, match=message):
         read_table(text.encode())
+
+
+def test_valid_utf8_is_never_taken_for_windows_1252():
+    for name in ["a.jpg", "Ã©.jpg", "é", "×.jpg", "№5.jpg", "顔.jpg", "total.jpg"]:
+        (row,) = read_table(f"{HEADER}{name},0,0,50,50,−4.4,21.495,−12.153".encode())
+        assert (row.source, row.angles.tolist()) == (name, [-4.4, 21.495, -12.153])
+
+
+def test_labels_without_boxes_are_only_for_those_who_ask():
+    generated.write(Path("a.jpg"), generated.encoded())
+    Path("labels.csv").write_text("source,pitch,yaw,roll\na.jpg,10,20,30\n")
+    assert np.isnan(load("faces_csv", "labels.csv", needs_boxes=False)[0]["box"]).all()
+    with pytest.raises(ValueError, match=r"no columns x0.*--detect"):
+        load("faces_csv", "labels.csv")
+    Path("labels.csv").write_text("source,pitch,yaw,roll\na.jpg,10,20,30\na.jpg,0,9,0\n")
+    with pytest.raises(ValueError, match="line 3 labels a second face"):
+        load("faces_csv", "labels.csv", needs_boxes=False)
 
 
 def test_radians_are_converted():

@@ -10,14 +10,15 @@ import unicodedata
 import zlib
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any, ClassVar
 
 import numpy as np
+import tensorflow_datasets as tfds
 from PIL import Image
 
-from hpe_datasets.base import Builder, Example, Splits, face_example
-from hpe_datasets.faces_csv.table import Row, read_table
+from hpe_datasets.base import Builder, Example, Splits, face_example, float_tensor
+from hpe_datasets.faces_csv.table import Row, read_file
 from hpe_jax.geometry import boxes, rotations
-from hpe_jax.limits import MAX_FILE_BYTES
 from hpe_jax.media.kinds import is_video
 from hpe_jax.media.photos import read_photo
 from hpe_jax.media.video import Video
@@ -25,6 +26,7 @@ from hpe_jax.media.video import Video
 _SPLITS = ("train", "validation", "test")
 _HELD_OUT = 10  # of a single table, one file in this many makes the validation split
 _SURROUNDINGS, _MAX_FACE = 3, 256  # what is kept of a photo: this many boxes wide, with the face no larger
+_MAX_PICTURE = 2048  # the longer side of a picture that is kept whole, for want of a box
 
 Labelled = dict[Path, list[Row]]
 
@@ -32,15 +34,22 @@ Labelled = dict[Path, list[Row]]
 class FacesCsv(Builder):
     """Your own faces: one CSV file or one for each split, and the pictures that they name."""
 
-    HOW_TO_GET = "Make a CSV file of boxes and angles, as docs/training.md lays out, beside its images."
+    VERSION = tfds.core.Version("1.1.0")
+    SUPPORTED_VERSIONS: ClassVar = [tfds.core.Version("1.0.0")]  # which has no `frame` and `source_box`
+    HOW_TO_GET = "Make a CSV file of boxes and angles, as docs/datasets.md lays out, beside its images."
+
+    def _features(self) -> dict[str, Any]:
+        # An example's image is cut from its picture. These say where the face was.
+        origin = {"frame": np.int64, "source_box": float_tensor(4)}
+        return super()._features() | (origin if self.version >= "1.1.0" else {})
 
     def _watched(self, source: Path) -> list[Path]:
         tables = [table for group in _tables(source).values() for table in group]
-        return tables + [picture for table in tables for picture in _labelled(table)]
+        return tables + [picture for table in tables for picture in _labelled(table, self._needs_boxes)]
 
     def _splits(self, source: Path) -> Splits:
         groups = {
-            split: [item for table in tables for item in _labelled(table).items()]
+            split: [item for table in tables for item in _labelled(table, self._needs_boxes).items()]
             for split, tables in _tables(source).items()
         }
         if list(groups) == ["train"] and len(groups["train"]) > 1:
@@ -64,14 +73,20 @@ def _tables(source: Path) -> dict[str, list[Path]]:
     return {split: paths for split, paths in (named if len(found) > 1 else {"train": found}).items() if paths}
 
 
-def _labelled(table: Path) -> Labelled:
+def _labelled(table: Path, needs_boxes: bool) -> Labelled:
     """Each picture's rows."""
+    rows, seen = read_file(table), set()
+    labelled: Labelled = {}
     try:
-        if table.stat().st_size > MAX_FILE_BYTES:
-            raise ValueError(f"it is over the limit of {MAX_FILE_BYTES >> 20} MB.")
-        rows = read_table(table.read_bytes())
-        labelled: Labelled = {}
+        boxless = np.isnan(rows[0].box).any()
+        if boxless and needs_boxes:
+            raise ValueError(
+                "it has no columns x0, y0, x1 and y1. Only `evaluate --detect` can do without them."
+            )
         for row, path in zip(rows, _located(rows, table.absolute().parent), strict=True):
+            if boxless and (path, row.frame) in seen:
+                raise ValueError(f"line {row.line} labels a second face in {row.source}, which needs boxes.")
+            seen.add((path, row.frame))
             labelled.setdefault(path, []).append(row)
     except ValueError as error:
         raise ValueError(f"{table}: {error}") from error
@@ -126,15 +141,21 @@ def _with_pictures(path: Path, rows: list[Row]) -> Iterator[tuple[Row, np.ndarra
 
 
 def _example(row: Row, picture: np.ndarray) -> Example:
-    size, middle, side = np.array(picture.shape[1::-1]), boxes.centre(row.box), boxes.side(row.box)
-    if not ((row.box[2:] > 0).all() and (row.box[:2] < size).all() and side < 4 * size.max()):
-        raise ValueError(f"the box on line {row.line} lies outside its {size[0]} × {size[1]} pixels.")
-    left, top, right, bottom = boxes.from_centre(middle, _SURROUNDINGS * side[None]).clip(0).astype(int)
-    factor = int(np.ceil(side / _MAX_FACE))
-    Image.fromarray(picture[top:bottom, left:right]).reduce(factor).save(
-        png := io.BytesIO(), "PNG", compress_level=1
-    )
+    if np.isnan(row.box).any():
+        (left, top), factor = (0, 0), int(np.ceil(max(picture.shape) / _MAX_PICTURE))
+    else:
+        left, top, right, bottom = _surroundings(row, np.array(picture.shape[1::-1]))
+        picture, factor = picture[top:bottom, left:right], int(np.ceil(boxes.side(row.box) / _MAX_FACE))
+    Image.fromarray(picture).reduce(factor).save(png := io.BytesIO(), "PNG", compress_level=1)
     box = (row.box - [left, top, left, top] + 0.5) / factor - 0.5
-    return face_example(
+    example = face_example(
         f"{row.source}:{row.line}", png.getvalue(), rotations.from_angles(row.angles), box=box
     )
+    return example | {"frame": row.frame, "source_box": row.box.astype(np.float32)}
+
+
+def _surroundings(row: Row, size: np.ndarray) -> np.ndarray:
+    side = boxes.side(row.box)
+    if not ((row.box[2:] > 0).all() and (row.box[:2] < size).all() and side < 4 * size.max()):
+        raise ValueError(f"the box on line {row.line} lies outside its {size[0]} × {size[1]} pixels.")
+    return boxes.from_centre(boxes.centre(row.box), _SURROUNDINGS * side[None]).clip(0).astype(int)

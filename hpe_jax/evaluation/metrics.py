@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from jaxtyping import Float
 
-from hpe_jax.estimation.faces import Faces
+from hpe_jax import Faces
 from hpe_jax.evaluation.predict import MIN_OVERLAP, Labels
 from hpe_jax.geometry import boxes, rotations
 
@@ -29,8 +29,9 @@ def face_errors(labels: Labels, faces: Faces) -> Errors:
     rotation = np.where(faces.valid[:, None, None], faces.rotation, np.nan)
     reordered = rotations.to_angles(rotation, "reordered") - rotations.to_angles(labels.rotation, "reordered")
     distance = np.linalg.norm(faces.landmarks[..., :2] - labels.landmarks[..., :2], axis=-1).mean(-1)
+    angles = np.where(faces.valid[:, None], np.c_[faces.pitch, faces.yaw, faces.roll], np.nan)
     return Errors(
-        abs(rotations.wrap(rotations.to_angles(rotation) - labels.angles)),
+        abs(rotations.wrap(angles - labels.angles)),
         abs(rotations.wrap(reordered)),
         rotations.geodesic_angle(rotation, labels.rotation),
         np.where(faces.valid, 100 * distance / np.sqrt(boxes.extent(labels.box).prod(-1)), np.nan),

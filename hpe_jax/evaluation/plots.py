@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from hpe_jax.estimation.faces import Faces
+from hpe_jax import Faces
 from hpe_jax.evaluation.metrics import ANGLES, Errors, arem
 from hpe_jax.geometry import boxes
 from hpe_jax.media.drawing import annotate
@@ -65,7 +65,8 @@ def best_and_worst(examples: Sequence[Any], faces: Faces, errors: Errors) -> Fig
                 f"{title}: {errors.geodesic[index]:.1f}° off": face,
                 "label": face.with_rotation(example["rotation"][None]),
             }
-            (x, y), reach = boxes.centre(example["box"]), 0.9 * boxes.side(example["box"])
+            box = np.where(np.isnan(example["box"]), face.box[0], example["box"])
+            (x, y), reach = boxes.centre(box), 0.9 * boxes.side(box)
             for row, (caption, shown) in enumerate(views.items(), 2 * block):
                 axes = figure.add_subplot(4, _SHEET_COLUMNS, row * _SHEET_COLUMNS + column + 1)
                 axes.imshow(annotate(example["image"], shown, captions=False))

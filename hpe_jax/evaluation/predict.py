@@ -1,16 +1,17 @@
 """Running a model over a data set of labelled faces."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
+import jax
 import numpy as np
 from jaxtyping import Float
 from tqdm import tqdm
 
+from hpe_jax import Faces, Model, estimate
 from hpe_jax.estimation import host
-from hpe_jax.estimation.faces import PADDING_ROW, Faces, pack, unpack
+from hpe_jax.estimation.faces import unpack
 from hpe_jax.geometry import boxes, landmarks, rotations
-from hpe_jax.models.model import Model
 
 MIN_OVERLAP = 0.3  # the IoU above which a found face is the labelled one
 _BATCH = 16
@@ -26,29 +27,47 @@ class Labels(NamedTuple):
 
 def predict(model: Model, examples: Sequence[Any], detect: bool) -> tuple[Labels, Faces]:
     """One prediction for each example. `valid` is false where the detector missed the face."""
-    labels, rows = [], []
+    labels, found = [], []
     for start in tqdm(range(0, len(examples), _BATCH), "Evaluating", disable=None, leave=False):
         batch = [examples[index] for index in range(start, min(start + _BATCH, len(examples)))]
-        labels += [_labels(example) for example in batch]
-        rows += [_detected(model, example) for example in batch] if detect else list(_given(model, batch))
-    names, *arrays = zip(*labels, strict=True)
-    return Labels(list(names), *map(np.stack, arrays)), unpack(np.stack(rows))
+        labels += map(label_of, batch)
+        found += (_detected if detect else _given)(model, batch)
+    return stacked(labels), jax.tree.map(lambda *fields: np.concatenate(fields), *found)
 
 
-def _labels(example: dict[str, Any]) -> tuple[Any, ...]:
+def label_of(example: dict[str, Any]) -> tuple[Any, ...]:
     angles = example["angles"] if "angles" in example else rotations.to_angles(example["rotation"])
     return example["name"].decode(), example["box"], example["rotation"], angles, example["landmarks"]
 
 
-def _given(model: Model, batch: list[dict[str, Any]]) -> np.ndarray:
+def stacked(labels: Iterable[tuple[Any, ...]]) -> Labels:
+    names, *arrays = zip(*labels, strict=True)
+    return Labels(list(names), *map(np.stack, arrays))
+
+
+def labelled_one(found: Float[np.ndarray, "n 4"], label: Float[np.ndarray, "4"]) -> int | None:
+    """Which of the boxes found shows the labelled face. Where the label has no box, the largest does."""
+    if not len(found):
+        return None
+    if np.isnan(label).any():
+        return int(boxes.side(found).argmax())
+    overlap = boxes.iou(found, label)
+    return int(overlap.argmax()) if overlap.max() > MIN_OVERLAP else None
+
+
+def _given(model: Model, batch: list[dict[str, Any]]) -> list[Faces]:
+    images = [example["image"] for example in batch]
     box, points = (np.stack([example[key] for example in batch]) for key in ("box", "landmarks"))
-    turn = []
     if model.spec.straighten == "svd" and np.isfinite(points[..., :2]).all():  # as the paper tests it
-        turn = [landmarks.upright_angle(points, model.mean_face.points)]
-    return host.measure_boxes(model, [example["image"] for example in batch], box, *turn)
+        turn = landmarks.upright_angle(points, model.mean_face.points)
+        return [unpack(host.measure_boxes(model, images, box, turn))]
+    return [estimate(image, boxes=one[None], model=model) for image, one in zip(images, box, strict=True)]
 
 
-def _detected(model: Model, example: dict[str, Any]) -> np.ndarray:
-    faces = host.find_faces(model, example["image"])
-    overlap = boxes.iou(faces.box, example["box"])
-    return pack(faces)[overlap.argmax()] if overlap.max(initial=0) > MIN_OVERLAP else PADDING_ROW
+def _detected(model: Model, batch: list[dict[str, Any]]) -> list[Faces]:
+    chosen = []
+    for example in batch:
+        faces = estimate(example["image"], model=model)
+        index = labelled_one(faces.box, example["box"])
+        chosen.append(Faces.padding(1) if index is None else faces[index : index + 1])
+    return chosen
