@@ -1,118 +1,94 @@
-"""Scores the Kalman filter on BIWI's real head motion with noise added, or tunes it.
+"""Scores the filter and the backward pass against exact truth, at 30 frames a second.
 
-    python benchmarks/smoothing.py biwi-motion.parquet [--noise=DEG] [--tune]
+    python benchmarks/smoothing.py [biwi-motion.parquet] [--noise DEG...]
 
-The file has `sequence`, `frame` and `rotation` columns. Odd sequences tune, and even ones score.
+The truth is a motionless head, swings in closed form, and BIWI's recorded motion. The file has `sequence`,
+`frame` and `rotation` columns. BIWI's labels jitter by more than our nets do, and a filter that removes
+their jitter would be marked down for it, so the truth is the labels with everything over 5 Hz removed.
 """
 
 import argparse
-import json
-from typing import Any
+from collections.abc import Callable
 
 import jax
-import jax.numpy as jnp
 import numpy as np
-import optax
 import pyarrow.parquet as pq
-from scipy.ndimage import gaussian_filter1d
+from common import report
+from scipy import signal
+from scipy.spatial.transform import Rotation
 
-from hpe_jax.geometry import rotations
 from hpe_jax.tracking import kalman, smoother
 
-RATE, LENGTH = 30, 150
-BOX = jnp.tile(jnp.array([0.0, 0, 100, 100]), (LENGTH, 1))
+RATE, LENGTH, SETTLING = 30, 330, 30
+TIMES = np.arange(LENGTH) / RATE
+BOX = np.array([0, 0, 100, 100], np.float32)
+FREQUENCIES = (0.1, 0.2, 0.5, 1, 2, 3, 5, 7.5, 10)
+AMPLITUDES = (1, 3, 20)
+AXES = np.array([[0, 1, 0], [1, 0, 0], [0.6, 0, 0.8], [1 / 3, 2 / 3, 2 / 3]])
+Method = Callable[[np.ndarray], np.ndarray]  # from measured rotations to estimated ones
 
 
-def read_clips(path: str, parity: int) -> tuple[np.ndarray, np.ndarray]:
-    """Times and rotations of clips of `LENGTH` frames, with the recording's gaps."""
-    table = pq.read_table(path).to_pydict()
-    sequence, frame = np.array(table["sequence"]), np.array(table["frame"])
-    rotation = np.array(table["rotation"], np.float32).reshape(-1, 3, 3)
-    clips = []
-    for number in np.unique(sequence[sequence % 2 == parity]):
-        rows = np.flatnonzero(sequence == number)
-        clips += list(rows[np.argsort(frame[rows])][: len(rows) // LENGTH * LENGTH].reshape(-1, LENGTH))
-    return (frame[clips] / RATE).astype(np.float32), rotation[clips]
+@jax.jit
+def forward(measured: np.ndarray) -> jax.Array:
+    def step(state: kalman.Filter, rotation: jax.Array) -> tuple[kalman.Filter, jax.Array]:
+        state = kalman.update(state, 1 / RATE, BOX, rotation)
+        return state, state.rotation
+
+    return jax.lax.scan(step, kalman.init(BOX, measured[0]), measured)[1]
 
 
-def noisy(truth: np.ndarray, deviation: Any) -> np.ndarray:
-    noise = np.random.default_rng(0).standard_normal((*truth.shape[:2], 3), np.float32)
-    return rotations.from_rotation_vector(noise * np.float32(deviation)) @ truth
+def backward(measured: np.ndarray) -> np.ndarray:
+    return smoother.smoothed(TIMES, kalman.Pose.of(np.tile(BOX, (LENGTH, 1)), measured)).rotation
 
 
-def forward(times: Any, measured: Any, tuning: kalman.Tuning) -> Any:
-    return jax.vmap(lambda t, r: smoother.filtered(t, BOX, r, 0 * t, tuning).rotation)(times, measured)
+def estimated(method: Method, truth: Rotation, noise_deg: float, seed: int) -> Rotation:
+    noise = Rotation.from_rotvec(np.random.default_rng(seed).normal(0, noise_deg, (LENGTH, 3)), degrees=True)
+    return Rotation.from_matrix(np.array(method((noise * truth).as_matrix().astype(np.float32))))
 
 
-def offsets(estimate: Any, truth: Any) -> Any:
-    return rotations.to_rotation_vector(rotations.relative(estimate, truth))
+def rms_error(method: Method, clips: list[Rotation], noise_deg: float) -> float:
+    errors = [estimated(method, truth, noise_deg, seed) * truth.inv() for seed, truth in enumerate(clips)]
+    return float(np.sqrt(np.mean([error.as_rotvec(degrees=True)[SETTLING:] ** 2 for error in errors])))
 
 
-def rms(error: Any, settling: int = 15) -> Any:
-    return jnp.sqrt((error[:, settling:] ** 2).mean((1, 2)))
+def response(method: Method, amplitude: float, hertz: float, noise_deg: float) -> tuple[float, float]:
+    """The share of a swing that is kept, and its lag in frames, beside the unfiltered measurements."""
+    wave, ratios = np.exp(2j * np.pi * hertz * TIMES), []
+    for seed, axis in enumerate(AXES):
+        truth = Rotation.from_rotvec(amplitude * wave.imag[:, None] * axis, degrees=True)
+        paths = (estimated(m, truth, noise_deg, seed).as_rotvec() @ axis for m in (method, np.asarray))
+        ratios.append(np.divide(*((path / wave)[SETTLING:].sum() for path in paths)))
+    return abs(np.mean(ratios)), -np.angle(np.mean(ratios)) * RATE / (2 * np.pi * hertz)
 
 
-def lag_frames(estimate: Any, truth: np.ndarray, times: np.ndarray) -> float:
-    """The delay that best explains the error: its regression on the true velocity."""
-    steady = np.round(RATE * (times[:, 2:] - times[:, :-2])) == 2
-    velocity = offsets(truth[:, 2:], truth[:, :-2])[steady] / 2
-    return float(-(offsets(estimate, truth)[:, 1:-1][steady] * velocity).sum() / (velocity**2).sum())
-
-
-def tune(path: str) -> kalman.Tuning:
-    """Least error in motion, over a range of noise, while a still face loses four fifths of its jitter."""
-    times, real = read_clips(path, 1)
-    # Besides the real clips: their paths made small, smooth and late to start; stopping early; and none.
-    paths, frames = gaussian_filter1d(offsets(real, real[:, :1]), 2, axis=1), np.arange(LENGTH)
-    made_up = [0.2 * paths[:, np.maximum(frames - 70, 0)], paths[:, np.minimum(frames, 40)], 0 * paths]
-    truth = np.concatenate([real, *map(rotations.from_rotation_vector, made_up)])
-    times = np.concatenate([times, *[np.indices(times.shape, np.float32)[1] / RATE] * 3])
-    levels = ([0.25, 0.35, 0.45], [0.1, 0.25, 0.45], [0.1, 0.25, 0.45], [0.1, 0.25, 0.45, 0.65])
-    deviation = np.concatenate([np.resize(choices, len(real)) for choices in levels])[:, None, None]
-    measured = noisy(truth, deviation)
-
-    def cost(logs: kalman.Tuning) -> Any:
-        error = offsets(forward(times, measured, jax.tree.map(jnp.exp, logs)), truth) / deviation
-        moving, gentle, stopped, still = jnp.split(error, 4)
-        unrest = jnp.maximum(rms(stopped, 70) - 0.24, 0) + jnp.maximum(rms(still) - 0.19, 0)
-        return (rms(moving) ** 2 + 0.1 * rms(gentle) + 2 * unrest).mean()
-
-    logs, optimizer = jax.tree.map(jnp.log, kalman.TUNING), optax.adam(optax.linear_schedule(0.1, 0, 300))
-    state, gradient = optimizer.init(logs), jax.jit(jax.grad(cost))
-    for _ in range(300):
-        updates, state = optimizer.update(gradient(logs), state)
-        logs = optax.apply_updates(logs, updates)
-    return jax.tree.map(lambda value: float(f"{np.exp(value):.2g}"), logs)
+def recorded_clips(path: str) -> list[Rotation]:
+    """BIWI's unbroken runs of `LENGTH` frames, without the labels' jitter."""
+    table = pq.read_table(path).sort_by([("sequence", "ascending"), ("frame", "ascending")]).to_pydict()
+    rotation = np.reshape(table["rotation"], (-1, 3, 3))
+    low_pass, clips = signal.butter(4, 5, fs=RATE, output="sos"), []
+    for run in np.split(rotation, np.flatnonzero(np.diff(table["frame"]) != 1) + 1):
+        for start in range(0, len(run) - LENGTH + 1, LENGTH):
+            clips.append(Rotation.from_matrix(signal.sosfiltfilt(low_pass, run[start : start + LENGTH], 0)))
+    return clips
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("path")
-    parser.add_argument(
-        "--noise", type=float, nargs="+", default=[0.2, 0.3, 0.45], help="degrees on each axis"
-    )
-    parser.add_argument("--tune", action="store_true")
+    parser.add_argument("path", nargs="?")
+    parser.add_argument("--noise", type=float, nargs="+", default=[0.1, 0.2, 0.3], help="on each axis")
     args = parser.parse_args()
-    tuning = kalman.TUNING
-    if args.tune:
-        print(tuning := tune(args.path))
-    times, truth = read_clips(args.path, 0)
-    run = jax.jit(lambda t, r: forward(t, r, tuning))
-    both_ways = jax.jit(jax.vmap(lambda t, r: smoother.smoothed(t, BOX, r, 0 * t, LENGTH, tuning)[1]))
-    still = np.broadcast_to(truth[:, :1], truth.shape)
-    for deviation in args.noise:
-        measured, row = noisy(truth, deviation), {"noise_deg": deviation}
-        for name, estimate in (
-            ("raw", measured),
-            ("forward", run(times, measured)),
-            ("backward", both_ways(times, measured)),
-        ):
-            row[f"{name}_rms_deg"] = float(np.sqrt((rms(offsets(estimate, truth)) ** 2).mean()))
-            row[f"{name}_lag_frames"] = lag_frames(estimate, truth, times)
-        row["still_rms_deg"] = float(
-            np.sqrt((rms(offsets(run(times, noisy(still, deviation)), still)) ** 2).mean())
-        )
-        print(json.dumps({key: round(value, 3) for key, value in row.items()}))
+    clips = {"still_deg": [Rotation.identity(LENGTH)] * 8}
+    if args.path:
+        clips["recorded_deg"] = recorded_clips(args.path)
+    for noise_deg in args.noise:
+        for name, method in (("forward", forward), ("backward", backward)):
+            swings = [
+                response(method, size, hertz, noise_deg) for size in AMPLITUDES for hertz in FREQUENCIES
+            ]
+            kept, lag = np.transpose(swings)
+            errors = {key: rms_error(method, truth, noise_deg) for key, truth in clips.items()}
+            worst = {"least_kept": kept.min(), "most_kept": kept.max(), "most_lag_frames": lag.max()}
+            report(name, noise_deg=noise_deg, **worst, **errors)
 
 
 if __name__ == "__main__":

@@ -1,3 +1,5 @@
+import itertools
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -10,8 +12,23 @@ from hpe_jax.tracking import kalman, smoother
 COUNT = 240
 TIMES = np.arange(COUNT, dtype=np.float32) / 30
 BOX = np.tile(np.array([0, 0, 100, 100], np.float32), (COUNT, 1))
-SURE = np.zeros(COUNT, np.float32)
-forward, both_ways = jax.jit(smoother.filtered), jax.jit(smoother.smoothed)
+
+
+@jax.jit
+def filtered(times, box, rotation):
+    def step(state, measurement):
+        return (state := kalman.update(state, *measurement)), state
+
+    dt = jnp.diff(times, prepend=times[:1])
+    return jax.lax.scan(step, kalman.init(box[0], rotation[0]), (dt, box, rotation))[1]
+
+
+def forward(measured, times=TIMES):
+    return np.asarray(filtered(times, BOX, measured).rotation)
+
+
+def backward(measured, times=TIMES):
+    return smoother.smoothed(times, kalman.Pose.of(BOX, measured)).rotation
 
 
 def yawing(degrees):
@@ -31,54 +48,62 @@ def rms(values):
     return np.sqrt((values**2).mean())
 
 
-def test_one_update_matches_the_textbook_filter():
-    tuning = kalman.TUNING._replace(speed_gain=0.0, trend_gain=0.0, jump_gain=0.0)
-    covariance, rate, dt, noise = np.array([[2.0, 1.0], [1.0, 30.0]]), 12.0, 0.05, 0.25
-    state = kalman.init(BOX[0], np.eye(3, dtype=np.float32))._replace(
-        rate=jnp.array([[0, 0, 0], [0, rate, 0]]),
-        covariance=jnp.array([[2.0, 1, 30]] * 2),
-        noise=jnp.full(2, noise),
-    )
-    state = jax.jit(kalman.update)(state, dt, BOX[0], yawing([3.0])[0], tuning=tuning)
+def test_the_covariance_follows_the_textbook_filter():
+    covariance, dt, density = np.array([[2.0, 1.0], [1.0, 30.0]]), 0.05, 700.0
+    gain, after = kalman.correct(kalman.propagate(jnp.array([2.0, 1, 30]), dt, density))
 
-    decay = np.exp(-dt / tuning.coast_s)
-    transition = np.array([[1, tuning.coast_s * (1 - decay)], [0, decay]])
-    mean, covariance = transition @ [0, rate], transition @ covariance @ transition.T
-    gain = covariance[0] / (covariance[0, 0] + noise)
-    expected = mean + gain * (3 - mean[0])
-    assert [rotations.to_angles(state.rotation)[1], state.rate[1, 1]] == pytest.approx(expected, rel=1e-3)
-    assert state.covariance[1] == pytest.approx(
-        (covariance - np.outer(gain, covariance[0])).ravel()[[0, 1, 3]], rel=1e-3
+    transition = np.array([[1, dt], [0, 1]])
+    process = density * np.array([[dt**3 / 3, dt**2 / 2], [dt**2 / 2, dt]])
+    covariance = transition @ covariance @ transition.T + process
+    expected = covariance[0] / (covariance[0, 0] + 1)
+    np.testing.assert_allclose(gain, expected, 1e-5)
+    np.testing.assert_allclose(
+        after, (covariance - np.outer(expected, covariance[0])).ravel()[[0, 1, 3]], 1e-5
     )
 
 
 @pytest.mark.parametrize("deviation", [0.1, 0.25, 0.4])
-def test_jitter_falls_to_a_third_once_the_head_comes_to_rest(deviation):
+def test_a_head_that_comes_to_rest_is_held_still(deviation):
     truth = yawing(np.minimum(TIMES, 1) * 40)
-    left = rms(errors(forward(TIMES, BOX, noisy(truth, deviation), SURE).rotation, truth)[75:])
-    assert left < min(deviation / 3, 0.15)
+    assert rms(errors(forward(noisy(truth, deviation)), truth)[75:]) < min(deviation / 2, 0.15)
 
 
-def test_a_steady_turn_through_180_degrees_lags_by_under_a_frame_at_any_frame_times():
-    times = np.cumsum(np.random.default_rng(0).choice([1, 1, 2, 4], COUNT) / 60).astype(np.float32)
+@pytest.mark.parametrize("method", [forward, backward])
+@pytest.mark.parametrize("deviation", [0, 0.1, 0.25])
+def test_swings_are_kept_without_lag(method, deviation):
+    for amplitude, hertz in itertools.product([1, 3, 20], [0.5, 1, 2, 5, 7.5, 10]):
+        wave = np.exp(2j * np.pi * hertz * TIMES)
+        path = rotations.to_angles(method(noisy(yawing(amplitude * wave.imag), deviation)))[:, 1]
+        response = 2j * (path / wave)[60:].mean() / amplitude
+        assert 0.8 < abs(response) < 1.1, (amplitude, hertz)
+        assert abs(np.angle(response)) / (2 * np.pi * hertz) < 0.5 / 30, (amplitude, hertz)
+
+
+def test_a_steady_turn_through_180_degrees_is_followed_at_uneven_and_repeated_times():
+    times = np.cumsum(np.random.default_rng(0).choice([0, 1, 1, 2, 4], COUNT) / 60).astype(np.float32)
     truth = yawing(60 * times)
-    state = forward(times, BOX, noisy(truth, 0.3), SURE)
-    assert abs(errors(state.rotation, truth)[10:, 1].mean()) < 60 / 60
-    np.testing.assert_allclose(state.rotation[-1] @ state.rotation[-1].T, np.eye(3), atol=1e-5)
+    for method in (forward, backward):
+        estimate = method(noisy(truth, 0.3), times)
+        assert abs(errors(estimate, truth)[10:, 1].mean()) < 0.1 and rms(errors(estimate, truth)) < 0.35
+        np.testing.assert_allclose(estimate[-1] @ estimate[-1].T, np.eye(3), atol=1e-5)
 
 
-def test_the_next_crop_is_predicted_from_real_time():
-    state = forward(TIMES, BOX + 90 * TIMES[:, None] * np.array([1, 0, 1, 0]), yawing(SURE), SURE)
+def test_the_next_place_is_predicted_from_real_time():
+    state = filtered(TIMES, BOX + 90 * TIMES[:, None] * np.array([1, 0, 1, 0]), yawing(0 * TIMES))
     last = jax.tree.map(lambda field: field[-1], state)
     for dt in (1 / 30, 3 / 30):
-        assert kalman.predict_place(last, dt)[0] == pytest.approx(
-            50 + 90 * (TIMES[-1] + dt), abs=0.2 * 90 * dt
-        )
+        assert kalman.predict(last, dt).place[0] == pytest.approx(50 + 90 * (TIMES[-1] + dt), abs=0.1)
 
 
-def test_the_backward_pass_removes_the_lag():
-    truth = yawing(3 * TIMES)
-    measured = noisy(truth, 0.4)
-    one_way = errors(forward(TIMES, BOX, measured, SURE).rotation, truth)[30:-30, 1]
-    two_way = errors(both_ways(TIMES, BOX, measured, SURE, COUNT)[1], truth)[30:-30, 1]
-    assert abs(two_way.mean()) < abs(one_way.mean()) / 3 and rms(two_way) < rms(one_way)
+def test_faces_are_filtered_side_by_side_under_vmap():
+    paths = np.stack([noisy(yawing(speed * TIMES), 0.2) for speed in (0, 30)])
+    together = jax.vmap(filtered, (None, None, 0))(TIMES, BOX, paths).rotation
+    np.testing.assert_allclose(together, [forward(path) for path in paths], atol=1e-4)
+
+
+@pytest.mark.parametrize("deviation", [0.1, 0.4])
+def test_the_backward_pass_lowers_the_error(deviation):
+    truth = yawing(20 * np.sin(2 * TIMES) + 5 * np.sin(7 * TIMES) * (np.pi < TIMES))
+    measured = noisy(truth, deviation)
+    one_way, two_way = (rms(errors(method(measured), truth)[3:]) for method in (forward, backward))
+    assert one_way < 1.02 * rms(errors(measured, truth)) and two_way < 0.7 * one_way

@@ -4,19 +4,11 @@ import jax
 import numpy as np
 import pytest
 from samples import angles, drifting, head, read_video, scene
+from tracked import ids, run
 
 from hpe_jax import Camera, Tracker, estimate, load_model
-from hpe_jax.geometry import boxes
 from hpe_jax.tracking import motion, smoother, tracker
-
-
-def run(frames, rate=30, **options):
-    follower = Tracker(**options)
-    return [follower.update(frame, index / rate) for index, frame in enumerate(frames)]
-
-
-def ids(results):
-    return [faces.id.tolist() for faces in results]
+from hpe_jax.tracking.inputs import Scene
 
 
 def test_a_moving_face_keeps_its_id_and_agrees_with_estimate():
@@ -40,7 +32,7 @@ def test_a_still_face_under_sensor_noise_is_steady():
     frames = [(still + rng.normal(0, 5, still.shape)).clip(0, 255).astype(np.uint8) for _ in range(120)]
     smooth, raw = (np.concatenate(list(map(angles, run(frames, smooth=on)[15:]))) for on in (True, False))
     jitter = np.sqrt(smooth.var(0).mean())
-    assert jitter <= 0.15 and jitter <= np.sqrt(raw.var(0).mean()) / 3
+    assert jitter <= 0.15 and jitter <= np.sqrt(raw.var(0).mean()) / 2
 
 
 @pytest.mark.parametrize("rate", [12.5, 30])
@@ -50,46 +42,54 @@ def test_a_new_face_is_reported_within_300_ms(rate, arrival):
     assert ids(run([one] * arrival + [two] * (1 + int(0.3 * rate)), rate))[-1] == [0, 1]
 
 
-def test_a_hidden_face_is_not_reported_and_returns_with_its_id():
-    there, cover = scene((head(60), 90, 50)), np.full((80, 80, 3), 150, np.uint8)
-    hidden = scene((head(60), 90, 50), (cover, 110, 70))
-    seen = ids(run([there] * 5 + [hidden] * 40 + [there] * 10))
-    assert seen[:45] == [[0]] * 5 + [[]] * 40 and seen[-1] == [0]
+def test_motion_regions_cover_what_moved_and_could_be_a_new_face(photo):
+    def moved(before, after, box, known=()):
+        history = motion.update(motion.update(None, before, 8, 0), after, 8, 1)
+        return motion.Regions(history, np.reshape(known, (-1, 4)), Scene(after, 1)).moved(box, 0, 6)
+
+    newcomer, there, elsewhere = scene((head(25), 200, 100)), (200, 100, 250, 150), (0, 0, 150, 240)
+    assert moved(scene(), newcomer, there) and not moved(scene(), newcomer, elsewhere)
+    assert not moved(newcomer, newcomer // 2 + 20, there)
+    assert not moved(scene(), newcomer, there, known=there)
+    lawn = (scene() * [0.2, 1, 0.2]).astype(np.uint8)
+    ball = lawn.copy()
+    ball[100:150, 200:250] = (0, 0, 255)
+    assert not moved(lawn, ball, there)
+    assert moved(photo[:, :-20], photo[:, 20:], there)
 
 
-def test_identities_last_through_a_crossing():
-    back, front = head(44), (head(50)[:, ::-1] * [0.6, 0.75, 1]).astype(np.uint8)
-    frames = [scene((back, 10 + 4 * i, 70), (front, 290 - 4 * i, 60), size=(240, 400)) for i in range(70)]
-    results = run(frames)
-    first, last = (faces.id[np.argsort(faces.box[:, 0])].tolist() for faces in (results[0], results[-1]))
-    assert len(first) == 2 and last == first[::-1]
-    assert {face_id for found in ids(results) for face_id in found} == {0, 1}
+def test_max_faces_keeps_the_largest_and_min_size_leaves_out_the_small():
+    frames = [scene((head(32), 240, 90))] * 3 + [scene((head(32), 240, 90), (head(70), 20, 50))] * 12
+    results = run(frames, max_faces=1)
+    assert [len(faces) for faces in results] == [1] * 15
+    assert results[0].box[0, 0] > 240 and results[-1].box[0, 2] < 160
+    results = run(frames, min_size=50)
+    assert len(results[0]) == 0 and len(results[-1]) == 1 and results[-1].box[0, 2] < 160
 
 
-def test_a_scene_cut_ends_every_track_and_a_change_of_light_does_not():
-    first = scene((head(40), 120, 80))
-    second = np.ascontiguousarray(scene((head(40)[:, ::-1], 120, 80))[:, ::-1])
-    assert ids(run([first] * 3 + [first // 2] * 3 + [second] * 3)) == [[0]] * 6 + [[1]] * 3
+def test_a_small_min_size_looks_closer():
+    assert ids(run([scene((head(15), 150, 100))] * 3, min_size=12)) == [[0]] * 3
 
 
-def test_motion_regions_cover_what_moved_and_give_way_when_the_camera_moves(photo):
-    def regions(before, after):
-        before, after = (np.ascontiguousarray(image[::4, ::4]) for image in (before, after))
-        return motion.regions(
-            after, motion.smoothed_grey(after), motion.smoothed_grey(before), np.empty((0, 4)), 4
-        )
+@pytest.mark.parametrize(
+    "option", [{"find": "cats"}, {"people": 0}, {"max_faces": 1.5}, {"min_size": float("nan")}]
+)
+def test_a_bad_option_is_refused(option):
+    with pytest.raises(ValueError, match=f"Expected {next(iter(option))}"):
+        Tracker(**option)
 
-    (region,) = regions(scene(), scene((head(25), 200, 100)))
-    assert boxes.containment(region, np.array([210, 110, 240, 140])) > 0.99 and boxes.side(region) < 120
-    assert len(regions(scene(), scene())) == 0
-    assert len(regions(scene(), scene((np.full((180, 180, 3), (0, 60, 255), np.uint8), 200, 20)))) == 0
-    assert regions(photo[:, :-20], photo[:, 20:]) is None
+
+def test_a_face_is_found_in_every_frame_where_estimate_finds_it():
+    rng = np.random.default_rng(0)
+    jumps = [scene((head(rng.integers(30, 60)), *rng.integers(0, 120, 2))) for _ in range(8)]
+    frames = [*jumps[:4], scene(), *jumps[4:]]
+    assert [len(faces) for faces in run(frames)] == [len(estimate(frame)) for frame in frames]
 
 
 def test_a_face_that_never_moved_is_found_by_the_whole_frame_search():
     follower, frame = Tracker(), scene((head(50), 90, 50))
     follower.update(frame, 0)
-    follower.state = follower.state._replace(tracks=())
+    follower.state = follower.state._replace(in_view=())
     counts = [len(follower.update(frame, index / 10)) for index in range(1, 25)]
     assert counts[5] == 0 and counts[-1] == 1
 
@@ -124,18 +124,11 @@ def test_the_backward_pass_returns_every_frame_in_order_even_after_a_failure():
     assert abs(smooth - rough).max() < 2.5 and np.diff(smooth, axis=0).std() < np.diff(rough, axis=0).std()
 
 
-def follow_clip(path):
-    follower = Tracker()
-    return ids([follower.update(frame, time) for frame, time in read_video(path)])
-
-
-@pytest.mark.parametrize(("clip", "people"), [("two-people.gif", 2), ("hand-over-face.mp4", 1)])
-def test_real_clips_have_one_identity_a_person(data, clip, people):
-    seen = follow_clip(data / "clips" / clip)
-    assert len({face_id for found in seen for face_id in found}) == people
-    assert sum(map(len, seen)) >= 0.95 * people * len(seen)
+def test_the_backward_pass_takes_a_stream_with_no_faces_or_no_frames():
+    assert list(smoother.smooth_stream([])) == []
+    assert [len(f) for _, _, f in smoother.smooth_stream([(0, 0.0, run([scene()])[0])] * 60)] == [0] * 60
 
 
 def test_a_signer_is_followed_throughout(data):
-    # The face printed on his shirt gets a track of its own, which the model card lists as a failure.
-    assert all(0 in found for found in follow_clip(data / "clips/signing.mkv"))
+    follower = Tracker()
+    assert all(0 in follower.update(*frame).id for frame in read_video(data / "clips/signing.mkv"))

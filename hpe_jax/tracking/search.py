@@ -1,43 +1,86 @@
-"""Looking for faces that no track is following."""
+"""Looking for faces that no track follows. The detector's tiles take turns, so that frame times are even."""
+
+import math
+from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Float
 
-from hpe_jax.estimation import detect, host
+from hpe_jax.estimation import host
+from hpe_jax.estimation.detect import same_face
 from hpe_jax.estimation.faces import Faces
-from hpe_jax.geometry import boxes
-from hpe_jax.models.model import Model
+from hpe_jax.tracking import bridge, motion
+from hpe_jax.tracking.inputs import Scene, Settings
 
-_THOROUGH_PROPOSAL = 0.15  # the whole frame is seldom searched, so more of it can go to the pose net
-_GRID = 16  # regions snap to this, so that their sizes, and the detector's plans for them, recur
-_SMALLEST_JOB = 45_000  # any region costs the detector as much as one of this many pixels
+_SWEEP_S = 0.29  # every tile has its turn in this time, so no new face waits longer
+_REFRESH_S = 2.0  # the longest that a tile is passed over for want of motion
+_HURRIED_TILES = 16  # the most that one frame takes out of turn
+_MIN_MOVED = 6  # cells, for a face of the smallest size
+
+
+class Sweep(NamedTuple):
+    time_s: float = -math.inf  # of the last frame
+    searched_s: tuple[float, ...] = ()  # for each tile
 
 
 def search(
-    model: Model, frame: np.ndarray, regions: Float[np.ndarray, "m 4"] | None, known: Float[np.ndarray, "n 4"]
-) -> Faces:
-    """The faces in the regions, or in the whole frame for None, other than the known ones."""
-    parts = [(slice(0, None), slice(0, None))] if regions is None else _cheapest_cover(frame, regions)
-    threshold = min(model.min_proposal, _THOROUGH_PROPOSAL if regions is None else 1)
-    found, scores = [], []
-    for rows, columns in parts:
-        box, score = detect.propose(model, frame[rows, columns], threshold)
-        new = ~detect.same_face(box[:, None], known - [columns.start, rows.start] * 2).any(-1)
-        found.append(box[new] + np.array([columns.start, rows.start] * 2, np.float32))
-        scores.append(score[new])
-    if not any(map(len, found)):
-        return Faces.padding(0)
-    faces = host.confirmed(model, frame, np.concatenate(found), np.concatenate(scores))
-    return faces[~detect.same_face(faces.box[:, None], known).any(-1)]
+    settings: Settings,
+    sweep: Sweep,
+    scene: Scene,
+    history: motion.History,
+    known: Float[np.ndarray, "n 4"],
+    hurry: bool,
+) -> tuple[Sweep, Faces | None]:
+    """Runs the detector on the tiles whose turn it is, if something moved there.
+
+    Args:
+      settings: the tracker's.
+      sweep: the last frame's. A new one has the whole frame searched.
+      scene: this frame.
+      history: of motion, up to this frame.
+      known: the boxes of the faces that are followed already.
+      hurry: whether to take tiles out of turn too.
+
+    Returns:
+      The next sweep, and any new faces.
+    """
+    now, first_level = scene.time_s, settings.first_level
+    tiles = bridge.plan(*scene.pixels.shape[:2], first_level)
+    searched_s = list(sweep.searched_s or [-math.inf] * len(tiles))
+    due = _turns(len(tiles), sweep.time_s, now)
+    stale = [i for i in due if now - searched_s[i] > _REFRESH_S or not settings.motion_regions]
+    regions = motion.Regions(history, known, scene)
+
+    def has_motion(i: int) -> bool:
+        return any(
+            regions.moved(box, searched_s[i], _MIN_MOVED << 2 * (level - first_level))
+            for level, box in tiles[i].regions
+        )
+
+    chosen = [i for i in due if i in stale or has_motion(i)]
+    if hurry:
+        others = sorted(set(range(len(tiles))) - set(due), key=searched_s.__getitem__)
+        chosen += [i for i in others if not settings.motion_regions or has_motion(i)][:_HURRIED_TILES]
+    if not chosen:
+        return Sweep(now, sweep.searched_s), None
+
+    box, score = bridge.propose(settings.guide, scene.pixels, [tiles[i] for i in chosen], first_level)
+    new = ~same_face(box[:, None], known).any(-1)
+    if not stale:
+        since_s = min(searched_s[i] for i in chosen)
+        new[new] = [regions.moved(proposal, since_s, 1) for proposal in box[new].tolist()]
+    for i in chosen:
+        searched_s[i] = now
+    sweep = Sweep(now, tuple(searched_s))
+    if not new.any():
+        return sweep, None
+    faces = host.confirmed(settings.guide, scene.pixels, box[new], score[new])
+    return sweep, faces[~same_face(faces.box[:, None], known).any(-1)]
 
 
-def _cheapest_cover(frame: np.ndarray, regions: np.ndarray) -> list[tuple[slice, slice]]:
-    """The regions one by one, or the one box round them all, whichever the detector does sooner."""
-    limit = np.array(frame.shape[1::-1] * 2)
-    snapped = np.c_[regions[:, :2] // _GRID, -(-regions[:, 2:] // _GRID)] * _GRID
-    parts = snapped.clip(0, limit).astype(int)
-    parts = parts[(boxes.extent(parts) > 0).all(-1)]
-    if len(parts) > 1:
-        whole = boxes.around(parts.reshape(-1, 2))[None]
-        parts = min(parts, whole, key=lambda box: np.maximum(boxes.extent(box).prod(-1), _SMALLEST_JOB).sum())
-    return [(slice(y0, y1), slice(x0, x1)) for x0, y0, x1, y1 in parts.tolist()]
+def _turns(count: int, after_s: float, now: float) -> list[int]:
+    """The tiles whose turn has come since the last frame."""
+    if now - after_s >= _SWEEP_S:
+        return list(range(count))
+    first, last = (math.floor(time_s * count / _SWEEP_S) for time_s in (after_s, now))
+    return [turn % count for turn in range(first, last)]

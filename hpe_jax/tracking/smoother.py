@@ -1,69 +1,41 @@
-"""The backward pass for files: the filter runs each way in time, and the two answers are fused."""
+"""The backward pass for files: each pose is smoothed in the light of those before and after it.
+
+A cubic smoothing spline is what a constant-velocity Kalman smoother computes. Several, from stiff to slack,
+are fitted, and each moment takes those whose error is least there by Stein's unbiased risk estimate.
+"""
 
 from collections.abc import Iterable, Iterator
 from typing import TypeVar
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Float
 
-from hpe_jax.arrays import Array
-from hpe_jax.estimation.faces import Faces, pack, unpack
-from hpe_jax.geometry import rotations
+from hpe_jax.estimation.faces import Faces
 from hpe_jax.tracking import kalman
-from hpe_jax.tracking.follow import reposed
+from hpe_jax.tracking.tracks import apply_pose, joined, pose_of
 
 T = TypeVar("T")
 _BLOCK, _CONTEXT = 32, 24  # frames that are smoothed at once, and frames on each side that inform them
-_SPAN = _BLOCK + 2 * _CONTEXT
-
-
-def filtered(
-    time_s: Float[Array, "t"],
-    box: Array,
-    rotation: Array,
-    error_deg: Array,
-    tuning: kalman.Tuning = kalman.TUNING,
-) -> kalman.Filter:
-    """The filter's state after each of a face's measurements."""
-
-    def step(state: kalman.Filter, measurement: tuple[Array, ...]) -> tuple[kalman.Filter, kalman.Filter]:
-        return (state := kalman.update(state, *measurement, tuning=tuning)), state  # type: ignore[misc]
-
-    dt = abs(jnp.diff(time_s, prepend=time_s[:1]))
-    return jax.lax.scan(step, kalman.init(box[0], rotation[0]), (dt, box, rotation, error_deg))[1]
-
-
-def smoothed(
-    time_s: Float[Array, "t"],
-    box: Array,
-    rotation: Array,
-    error_deg: Array,
-    count: Array,
-    tuning: kalman.Tuning = kalman.TUNING,
-) -> tuple[Array, Array]:
-    """The first `count` measurements' places and rotations, in the light of those before and after."""
-    back = jnp.maximum(count - 1 - jnp.arange(len(time_s)), 0)
-    forward = filtered(time_s, box, rotation, error_deg, tuning)
-    backward = filtered(time_s[back], box[back], rotation[back], error_deg[back], tuning)
-    backward = jax.tree.map(lambda field: field[back], backward)
-    share = forward.covariance[..., :1] / (forward.covariance[..., :1] + backward.covariance[..., :1])
-    place = forward.place + share[:, 0] * (backward.place - forward.place)
-    return place, rotations.interpolate(forward.rotation, backward.rotation, share[:, 1])
+_STIFFNESS = np.array([0, 0.02, 0.1, 0.5, 3, 30, 30000])  # with time counted in frames
+_RISK_FRAMES = 10  # the deviation of the window that the risk is summed over
 
 
 def smooth_stream(frames: Iterable[tuple[T, float, Faces]]) -> Iterator[tuple[T, float, Faces]]:
-    """Smooths a tracker's raw (anything, time, faces) a block at a time, so that memory stays flat.
+    """Smooths a tracker's raw results a block at a time, so that memory stays flat.
 
-    If the stream fails, the frames before the failure still come out.
+    Args:
+      frames: (anything, the time in seconds, the faces) for each frame, from `Tracker(smooth=False)`.
+
+    Yields:
+      The same, with the faces smoothed. If the stream fails, the frames before the failure still come out.
     """
     past: list[tuple[float, Faces]] = []
     waiting: list[tuple[T, float, Faces]] = []
 
     def release(count: int) -> Iterator[tuple[T, float, Faces]]:
         span = past + [frame[1:] for frame in waiting]
-        block = _smooth_span(span)[len(past) :][:count]
+        block = _smooth_span(span, slice(len(past), len(past) + count))
         ready = [(item, time_s, faces) for (item, time_s, _), faces in zip(waiting, block, strict=False)]
         past[:] = span[: len(past) + count][-_CONTEXT:]
         del waiting[:count]
@@ -80,24 +52,53 @@ def smooth_stream(frames: Iterable[tuple[T, float, Faces]]) -> Iterator[tuple[T,
     yield from release(len(waiting))
 
 
-def _smooth_span(span: list[tuple[float, Faces]]) -> list[Faces]:
-    if not span:
-        return []
+def _smooth_span(span: list[tuple[float, Faces]], wanted: slice) -> list[Faces]:
+    """The smoothed faces of the wanted frames."""
     counts = [len(faces) for _, faces in span]
-    rows, ids = (
-        np.concatenate([pack(faces) for _, faces in span]),
-        np.concatenate([faces.id for _, faces in span]),
-    )
-    times = np.repeat([time_s - span[0][0] for time_s, _ in span], counts).astype(np.float32)
-    for face_id in np.unique(ids):
-        own = np.flatnonzero(ids == face_id)
-        padded = np.pad(own, (0, _SPAN - len(own)), "edge")
-        rows[own] = np.asarray(_smooth_rows(times[padded], rows[padded], len(own)))[: len(own)]
-    edges = np.cumsum(counts)[:-1]
-    return list(map(unpack, np.split(rows, edges), np.split(ids, edges)))
+    if not any(counts):
+        return [faces for _, faces in span[wanted]]
+    faces, times = joined([faces for _, faces in span]), np.repeat([time_s for time_s, _ in span], counts)
+    measured = pose_of(faces.landmarks, faces.rotation)
+    pose = jax.tree.map(np.copy, measured)
+    for person in np.unique(faces.id):
+        own = faces.id == person
+        pose.place[own], pose.rotation[own] = smoothed(times[own], measured.at(own))
+    faces, ends = apply_pose(faces, measured, pose), np.cumsum(counts)
+    return [faces[end - count : end] for end, count in zip(ends[wanted], counts[wanted], strict=True)]
 
 
-@jax.jit
-def _smooth_rows(time_s: Array, rows: Array, count: Array) -> Array:
-    faces = unpack(rows)
-    return pack(reposed(faces, *smoothed(time_s, faces.box, faces.rotation, faces.error_deg, count)))
+def smoothed(time_s: Float[np.ndarray, "t"], measured: kalman.Pose) -> kalman.Pose:
+    """One face's poses, with less noise and no lag."""
+    if len(time_s) < 5:
+        return measured
+    steps = measured.at(np.s_[1:]).minus(measured.at(np.s_[:-1]))
+    path = np.concatenate([0 * steps[:1], steps]).cumsum(0, np.float64).reshape(-1, 6)
+    smoothers = _splines(time_s)
+    corrections = smoothers @ path - path
+    leverage = np.diagonal(smoothers, axis1=1, axis2=2)[..., None]
+    risk = _window(len(path), _RISK_FRAMES) @ (corrections**2 / _noise(steps) + 2 * leverage)
+    weight = np.exp((risk.min(0) - risk) / 2)
+    correction = (weight * corrections).sum(0) / weight.sum(0)
+    return measured.plus(correction.reshape(-1, 2, 3).astype(np.float32))
+
+
+def _splines(time_s: Float[np.ndarray, "t"]) -> Float[np.ndarray, "stiffness t t"]:
+    """The matrices that smooth values at these times."""
+    dt = np.diff(time_s) + 1e-6
+    frames = np.maximum(dt / np.median(dt), 0.25)[:, None]  # times may repeat
+    identity = np.eye(len(time_s))
+    bending = np.diff(np.diff(identity, axis=0) / frames, axis=0) / np.sqrt((frames[1:] + frames[:-1]) / 2)
+    return np.linalg.inv(identity + _STIFFNESS[:, None, None] * (bending.T @ bending))
+
+
+def _noise(steps: Float[np.ndarray, "steps 2 3"]) -> Float[np.ndarray, "t 6"]:
+    """The variance of the measurement noise round each frame."""
+    power = kalman.notched_power(np.stack([steps[2:], steps[1:-1], steps[:-2]], 1))
+    window = _window(len(steps) + 1, _CONTEXT / 2)[:, 1:-2]
+    power = np.tensordot(window / window.sum(1, keepdims=True), np.minimum(power, kalman.MAX_NOISE), 1)
+    return power.min(1).repeat(3, -1) + 1e-6
+
+
+def _window(count: int, deviation: float) -> Float[np.ndarray, "t t"]:
+    frame = np.arange(count)
+    return np.exp(-0.5 * ((frame[:, None] - frame) / deviation) ** 2)
