@@ -4,7 +4,7 @@ import dataclasses
 
 from ml_collections import ConfigDict
 
-from hpe_jax.models.spec import PoseSpec
+from hpe_jax.models.spec import DetectorSpec, PoseSpec
 
 
 def get_config() -> ConfigDict:
@@ -12,6 +12,7 @@ def get_config() -> ConfigDict:
     config.task = "pose"  # or "detector"
     config.seed = 0
     config.model = ConfigDict(dataclasses.asdict(PoseSpec(confidence=False)))  # see PoseSpec
+    config.detector = ConfigDict(dataclasses.asdict(DetectorSpec()))  # see DetectorSpec
     config.imagenet = False  # start ResNet backbones from ImageNet weights
     config.start_from = ""  # a model whose weights to start from, wherever their names and shapes fit
     config.tsir_only = False  # train TSIR alone, at a quarter of the cost, and leave AGPE as it starts
@@ -23,17 +24,19 @@ def get_config() -> ConfigDict:
     config.log_every = 50
     config.checkpoint_every = 1000  # validation runs then too
 
-    # Data sets are named as `name[/config][:split]`.
+    # Data sets are named as `name[/config][:split][@folder]`. The folder lies under `path`.
     config.data = data = ConfigDict()
     data.path = ""  # --data sets it
     data.train = ("faces_parquet:train",)
+    data.shares = ()  # of the examples, for each of `train`; by default they go by size
     data.validation = "faces_parquet:validation"
     data.test = ("faces_parquet:validation",)  # evaluated after training
     data.scenes = "scenes_parquet:train"
-    data.face_or_not = 0.0  # the share of examples, cut from `scenes`, that teach only the confidence
-    data.mistakes_of = "default"  # the model whose detector picks the hardest of those
-    data.tilted = 0.0  # the share that are tilted views
-    data.head_mesh = "head-mesh.npz"  # under `path`; only tilted views need it
+    data.other_scenes = ()  # further sets of whole photos
+    data.scene_shares = ()  # as `shares`, for `scenes` and then each of those
+    data.face_or_not = 0.0  # the share of a pose net's examples that are cut from the whole photos
+    data.mistakes_of = "default"  # the model whose detector picks the hard negatives, if any
+    data.max_elevation_deg = 90.0  # model-labelled faces that are steeper keep only a coarse azimuth
     data.cache = True  # keep the decoded windows on disk, beside the prepared data set
     data.threads = 1
 
@@ -47,6 +50,7 @@ def get_config() -> ConfigDict:
     augment.nudge = False  # add errors to TSIR's framing
     augment.blur = 0.018  # the largest deviation, as a share of the head (for the detector, of its crop)
     augment.lighting = True  # changes of light and contrast, and sensor noise
+    augment.backlight = 0.0  # the chance of a dark head before a bright ground
     augment.occlusion = 0.3  # the chance of a blob over the face
     augment.worn = 0.0  # of a face mask or sunglasses
     augment.cut_off = 0.0  # of a photo's edge close by
@@ -67,6 +71,8 @@ def get_config() -> ConfigDict:
     loss.squared_error = 2e-4
     loss.coarse_agpl = 0.02
     loss.fine_agpl = 2e-4
+    loss.rotation_agpl = 0.1  # for a continuous readout
+    loss.coarse = 0.15  # for heads with no rotation
     loss.turn = 1e-3
     loss.framing = 0.1
     loss.face = 8.0

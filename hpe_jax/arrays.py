@@ -24,6 +24,15 @@ def is_traced(*trees: PyTree) -> bool:
     return any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(trees))
 
 
+def select(chosen: Array, a: PyTree, b: PyTree) -> PyTree:
+    """`a` where `chosen` and `b` elsewhere, for trees whose leaves begin with the axes of `chosen`."""
+
+    def where(x: Array, y: Array) -> Array:
+        return namespace(chosen, x, y).where(chosen.reshape(chosen.shape + (1,) * (x.ndim - chosen.ndim)), x, y)
+
+    return jax.tree.map(where, a, b)
+
+
 def small_matmul(a: Array, b: Array) -> Array:
     """`a @ b` for tiny matrices. XLA fuses this form, and GPUs keep it in full precision."""
     return (a[..., :, :, None] * b[..., None, :, :]).sum(-2)

@@ -2,7 +2,7 @@
 
 import math
 import os
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import jax
 import jax.numpy as jnp
@@ -12,23 +12,25 @@ from hpe_jax.arrays import Array, is_traced
 from hpe_jax.geometry.camera import Camera
 from hpe_jax.limits import MAX_FACES, MAX_PIXELS
 
-_IMAGE = "an array of shape (..., H, W, 3), uint8 or float from 0 to 255"
+if TYPE_CHECKING:
+    from PIL import Image
+
+ImageLike: TypeAlias = "np.ndarray | jax.Array | Image.Image | str | os.PathLike[str]"
+_IMAGE = "an array of shape (..., H, W, 3), of integers or floats"
 _MAX_COORDINATE = 1e7
 
 
 def checked_images(images: Any, leave_on_device: bool = False) -> Array:
     """The images with one channel or three, as a NumPy array unless they are traced."""
     if not isinstance(images, np.ndarray | jax.Array):
-        if not hasattr(images, "__array_interface__") and not hasattr(images, "__array__"):
-            hint = " Read the file first." if isinstance(images, str | os.PathLike) else ""
-            raise TypeError(f"Expected {_IMAGE}, got {type(images).__name__}.{hint}")
-        if hasattr(
-            images, "getbands"
-        ):  # Pillow's array of a palette or CMYK picture would pass for another kind
-            images = images.convert("RGB")
+        if isinstance(images, str | os.PathLike) or hasattr(images, "getbands"):
+            images = _read(images)
+        elif not hasattr(images, "__array_interface__") and not hasattr(images, "__array__"):
+            raise TypeError(f"Expected a path, a Pillow image or {_IMAGE}, got {type(images).__name__}.")
     if not (isinstance(images, jax.core.Tracer) or (leave_on_device and is_on_accelerator(images))):
         images = np.asarray(images)
-    if images.dtype != np.uint8 and not jnp.issubdtype(images.dtype, jnp.floating):
+    is_whole = images.dtype.kind in "ui"
+    if not is_whole and not jnp.issubdtype(images.dtype, jnp.floating):
         raise TypeError(f"Expected {_IMAGE}, got dtype {images.dtype}.")
 
     shape = images.shape
@@ -43,9 +45,20 @@ def checked_images(images: Any, leave_on_device: bool = False) -> Array:
         raise ValueError(f"An image of shape {shape} is over the limit of {MAX_PIXELS:,} pixels.")
     if images.shape[-1] == 4:
         images = images[..., :3]
-    if images.dtype != np.uint8 and isinstance(images, np.ndarray) and not np.isfinite(images).all():
+    if not is_whole and isinstance(images, np.ndarray) and not np.isfinite(images).all():
         raise ValueError(f"Expected {_IMAGE}, got NaN or infinite pixels.")
     return images
+
+
+def _read(photo: Any) -> np.ndarray:
+    from hpe_jax.media.photos import read_photo  # Pillow is slow to import, and arrays do not need it
+
+    if isinstance(photo, str | os.PathLike):
+        os.stat(photo)  # a missing file gets Python's usual error
+    try:
+        return read_photo(photo)
+    except ValueError as error:
+        raise ValueError(f"Cannot read {photo}: {error}") from error
 
 
 def is_on_accelerator(array: Any) -> bool:
@@ -56,8 +69,8 @@ def checked_boxes(box: Any, images: Array) -> Array:
     """The boxes in float32, and in NumPy unless they or the images are JAX's."""
     on_host = isinstance(images, np.ndarray) and (isinstance(box, np.ndarray) or not is_traced(box))
     box, batch = (np if on_host else jnp).asarray(box, np.float32), images.shape[:-3]
-    if box.shape == (0,):
-        box = box.reshape(0, 4)
+    if box.shape in ((0,), (4,)):
+        box = box.reshape(len(box) // 4, 4)
     if box.ndim != len(batch) + 2 or box.shape[:-2] != batch or box.shape[-1] != 4:
         expected = ", ".join([*map(str, batch), "N", "4"])
         raise ValueError(f"Expected boxes of shape ({expected}), as x0, y0, x1, y1, got shape {box.shape}.")
@@ -71,6 +84,24 @@ def usable_boxes(box: Array, height: int, width: int) -> Array:
     lowest = np.array([-_MAX_COORDINATE, -_MAX_COORDINATE, -1, -1], np.float32)
     highest = np.array([width, height, _MAX_COORDINATE, _MAX_COORDINATE], np.float32)
     return ((lowest < box) & (box < highest)).all(-1) & (low < high).all(-1)
+
+
+def check_options(has_boxes: bool, max_faces: Any, find: Any, min_size: Any, camera: Any) -> None:
+    if find not in ("faces", "heads"):
+        raise ValueError(f"Expected find to be 'faces' or 'heads', got {find!r}.")
+    if max_faces is not None:
+        check_max_faces(max_faces)
+    if min_size is not None and not (
+        isinstance(min_size, int | float | np.number) and 0 < min_size < _MAX_COORDINATE
+    ):
+        raise ValueError(
+            f"Expected min_size to be a positive number of pixels, static under jit, got {min_size!r}."
+        )
+    if has_boxes and (max_faces is not None or min_size is not None):
+        other = "min_size" if max_faces is None else "max_faces"
+        raise ValueError(f"Pass boxes or {other}, not both: the boxes already choose the faces.")
+    if camera is not None:
+        check_camera(camera)
 
 
 def check_max_faces(max_faces: Any) -> None:

@@ -1,15 +1,34 @@
-"""Compiling and batching in the way that suits the device."""
+"""Compiling in the way that suits the device."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from concurrent.futures import Executor
 from contextlib import AbstractContextManager
+from typing import NamedTuple
 
 import jax
+import numpy as np
 
 from hpe_jax.arrays import Array
 
 # XLA's older convolutions share small layers between cores better. The results are the same.
 _CPU_OPTIONS = {"xla_cpu_experimental_ynn_fusion_type": ""}
+
+
+class Program(NamedTuple):
+    function: Callable[..., Array]
+    shapes: tuple[tuple[int, ...], ...]  # of its float32 arguments
+
+
+def compile_all(programs: Sequence[Program], pool: Executor) -> list[Callable[..., Array]]:
+    """Compiles the programs side by side, and runs each once so that no later call is slow."""
+
+    def compile_one(program: Program) -> Callable[..., Array]:
+        function = compiled(program.function)
+        function(*(np.ones(shape, np.float32) for shape in program.shapes)).block_until_ready()
+        return function
+
+    return list(pool.map(compile_one, programs))
 
 
 def compiled(function: Callable[..., Array]) -> Callable[..., Array]:
@@ -24,11 +43,6 @@ def on_cpu() -> bool:
 def full_precision() -> AbstractContextManager[None]:
     """For tracing a net. GPUs would otherwise round its products to ten bits, and disagree with the CPU."""
     return jax.default_matmul_precision("highest")
-
-
-def each(function: Callable[..., Array], *arrays: Array) -> Array:
-    """Maps over the first axis: one at a time on a CPU, to stay in its cache, and else all at once."""
-    return jax.lax.map(lambda one: function(*one), arrays) if on_cpu() else jax.vmap(function)(*arrays)
 
 
 @functools.cache

@@ -1,9 +1,9 @@
-"""Proposing faces with the detector, and choosing among the proposals. It runs on NumPy and under `jit`."""
+"""From the detector's cells to proposals, and from measured proposals to faces. It runs on NumPy and under `jit`."""
 
 import dataclasses
-import functools
 import itertools
-from collections.abc import Callable
+import math
+from typing import Literal, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -11,77 +11,111 @@ import numpy as np
 from jaxtyping import Bool, Float
 
 from hpe_jax.arrays import Array, namespace
-from hpe_jax.estimation import sheets
-from hpe_jax.estimation.checks import check_face_count
-from hpe_jax.estimation.compiling import compiled, each, full_precision
+from hpe_jax.estimation.compiling import full_precision
 from hpe_jax.estimation.faces import Faces
-from hpe_jax.geometry import boxes
-from hpe_jax.models.detector import detect_cells
+from hpe_jax.estimation.step import REPORT_SCORE
+from hpe_jax.estimation.tiles import Tile
+from hpe_jax.geometry import boxes, pyramid
+from hpe_jax.models.detector import Detector
 from hpe_jax.models.model import Model
 from hpe_jax.models.store import Weights
 
-MIN_SCORE = 0.5
-_MIN_ALONE = 0.7  # the score that the detector needs where no pose net confirms it
+Find = Literal["faces", "heads"]
+NO_PEAK = -100.0  # the logit of a cell that proposes nothing
+SMALLEST_FACE = 12  # that the detector finds reliably, in pixels of a pyramid level
+
 _HAND_OVER_SIZE = 14
+# A head shows a face if its nose points no further than this from the camera, and its pose is this well known.
+_FACING_DEG, _KNOWN_DEG = 110, 20
 _BLOCK = 256
 
 
-def propose(
-    model: Model, image: np.ndarray, threshold: float
-) -> tuple[Float[np.ndarray, "n 4"], Float[np.ndarray, "n"]]:
-    """The boxes that the detector scores at least `threshold`, and their scores, best first."""
-    levels, run, found = sheets.levels_of(image, model.first_level), _compiled_cells(model.detector), []
-    for sheet in sheets.plan(*image.shape[:2], model.first_level):
-        cells = np.asarray(run(sheets.draw(sheet, levels)))
-        kept = np.flatnonzero(cells[0] >= threshold)
-        found.append(_in_photo(cells[:, kept], sheet.owner[kept], sheet.to_photo, model.first_level))
-    box, score = (np.concatenate(part) for part in zip(*found, strict=True))
-    order = np.argsort(-score, kind="stable")[: np.count_nonzero(score)]
-    order = order[~overshadowed(box[order])]
-    check_face_count(len(order))
-    return box[order], score[order]
+class Proposals(NamedTuple):
+    box: Float[Array, "n 4"]
+    logit: Float[Array, "n"]
 
 
-def propose_traced(model: Model, image: Array, count: int) -> tuple[Float[Array, "n 4"], Float[Array, "n"]]:
-    """The best `count` of `propose`, padded with scores of 0."""
-    levels, plan = (
-        sheets.levels_of(image, model.first_level),
-        sheets.plan(*image.shape[:2], model.first_level),
-    )
-    canvases = jnp.stack([sheets.draw(sheet, levels) for sheet in plan])
-    cells = each(functools.partial(_cells, model.detector), canvases)
-    found = [
-        _in_photo(c, sheet.owner, sheet.to_photo, model.first_level)
-        for c, sheet in zip(cells, plan, strict=True)
-    ]
-    box, score = (jnp.concatenate(part) for part in zip(*found, strict=True))
-    score, best = jax.lax.top_k(score, min(len(score), 4 * count + 32))  # a face peaks on up to three levels
-    box = box[best]
-    score = jnp.where(overshadowed(box) | (score < proposal_threshold(model)), 0, score)
-    score, best = jax.lax.top_k(jnp.pad(score, (0, count)), count)
-    return box.at[best].get(mode="clip"), score
+def cells(detector: Weights, canvas: Float[Array, "h w 1"]) -> Float[Array, "6 cells"]:
+    """Runs the detector on a tile.
+
+    Returns:
+      For each cell, a logit for faces, one for heads, and a box. A logit is `NO_PEAK` where a neighbouring
+      cell sees the same head better.
+    """
+    with full_precision():
+        logits, box = Detector(detector.spec).apply(detector.variables, pyramid.fill_missing(canvas)[None])
+    logits, box = jnp.stack([logits[0, ..., 0], logits[0, ..., -1]]), box[0]
+    rows, columns, _ = box.shape
+    around_logits = jnp.pad(logits, ((0, 0), (1, 1), (1, 1)), constant_values=NO_PEAK)
+    around_box = jnp.pad(box, ((1, 1), (1, 1), (0, 0)))
+    peak = True
+    for y, x in itertools.product(range(3), repeat=2):
+        shifted = (slice(y, y + rows), slice(x, x + columns))
+        if (y, x) != (1, 1):
+            peak &= (around_logits[:, *shifted] <= logits) | (boxes.iou(around_box[shifted], box) < 0.4)
+    return jnp.concatenate([jnp.where(peak, logits, NO_PEAK).reshape(2, -1), box.reshape(-1, 4).T])
 
 
-def confirm(model: Model, faces: Faces, detector_score: Float[Array, "n"]) -> Faces:
-    """Scores proposals that the pose net has seen, best first. Doubtful ones and repeats lose `valid`."""
-    xp, score = namespace(faces.score, detector_score), joint_score(model, faces, detector_score)
-    faces = dataclasses.replace(faces, score=score, valid=score >= MIN_SCORE)
+def in_image(
+    tile: Tile, tile_cells: Float[Array, "6 cells"], find: Find, chosen: np.ndarray | slice = slice(None)
+) -> Proposals:
+    """What a tile's chosen cells propose, in the image's pixels."""
+    owner, tile_cells = tile.owner[chosen], tile_cells[:, chosen]
+    box, mapping = tile_cells[2:].T, tile.to_image[owner]
+    # A face at the small end of the detector's range is boxed better on the level before, if there is one.
+    answers = (owner >= 0) & ((boxes.side(box) >= _HAND_OVER_SIZE) | (mapping[:, 0] == 2**tile.first_level))
+    logit = namespace(box).where(answers, tile_cells[row_of(find)], NO_PEAK)
+    return Proposals(box * mapping[:, :1] + mapping[:, 1:], logit)
+
+
+def row_of(find: Find) -> int:
+    """The row of `cells` that holds the logits for what is to be found."""
+    return int(find == "heads")
+
+
+def first_level(model: Model, min_size: float | None) -> int:
+    """The finest level of the pyramid that the detector has to look at."""
+    return model.first_level if min_size is None else max(0, math.floor(math.log2(min_size / SMALLEST_FACE)))
+
+
+def logit_of(score: float) -> float:
+    return math.log(score / (1 - score))
+
+
+def reported(faces: Faces, find: Find, min_size: float | None = None) -> Faces:
+    """Measured proposals, best first. Those that are not wanted, or repeat a better one, lose `valid`."""
+    valid = faces.valid & (faces.score >= REPORT_SCORE)
+    if find == "faces":
+        valid &= shows_face(faces)
+    if min_size is not None:
+        valid &= boxes.side(faces.box) >= min_size
+    return ranked(dataclasses.replace(faces, valid=valid))
+
+
+def shows_face(faces: Faces) -> Bool[Array, "*faces"]:
+    facing = faces.rotation[..., 2, 2] > math.cos(math.radians(_FACING_DEG))
+    return facing & ~(faces.error_deg > _KNOWN_DEG)  # the error is NaN for a net that does not give one
+
+
+def ranked(faces: Faces) -> Faces:
+    """The valid faces first, by score. One that repeats a better one loses `valid`."""
     if len(faces) < 2:
         return faces
-    faces = faces[xp.argsort(-score, stable=True)]
-    return dataclasses.replace(faces, valid=faces.valid & ~overshadowed(faces.box))
+    faces = faces[descending(faces.valid + faces.score)]
+    return dataclasses.replace(faces, valid=faces.valid & ~non_maxima(faces.box))
 
 
-def joint_score(model: Model, faces: Faces, detector_score: Float[Array, "n"]) -> Float[Array, "n"]:
-    """The two nets' odds, multiplied."""
-    if not model.spec.confidence:
-        return detector_score
-    both = detector_score * faces.score
-    return both / (both + (1 - detector_score) * (1 - faces.score) + 1e-9)
+def descending(values: Float[Array, "n"]) -> Array:
+    """The indices of the values from largest to smallest, with ties in their own order."""
+    return (
+        np.argsort(-values, kind="stable")
+        if namespace(values) is np
+        else jax.lax.top_k(values, len(values))[1]
+    )
 
 
-def overshadowed(box: Float[Array, "n 4"]) -> Bool[Array, "n"]:
-    """Which boxes show the same face as one that comes before them."""
+def non_maxima(box: Float[Array, "n 4"]) -> Bool[Array, "n"]:
+    """Non-maximum suppression: which boxes show the same face as one that comes before them."""
 
     def beaten(rows: Array, rivals: Array) -> Array:
         return (same_face(box[rows][:, None], box[rivals]) & (rivals < rows[:, None])).any(-1)
@@ -98,36 +132,3 @@ def overshadowed(box: Float[Array, "n 4"]) -> Bool[Array, "n"]:
 
 def same_face(a: Float[Array, "... 4"], b: Float[Array, "... 4"]) -> Bool[Array, "..."]:
     return (boxes.iou(a, b) > 0.35) | (boxes.containment(a, b) > 0.8)
-
-
-def proposal_threshold(model: Model) -> float:
-    return model.min_proposal if model.spec.confidence else _MIN_ALONE
-
-
-def _cells(detector: Weights, canvas: Float[Array, "h w 1"]) -> Float[Array, "5 cells"]:
-    """Each cell's score and box. The score is 0 where a neighbouring cell sees the same face better."""
-    with full_precision():
-        logit, box = detect_cells(detector.variables, canvas)
-    rows, columns = logit.shape
-    around_logit, around_box = (
-        jnp.pad(logit, 1, constant_values=-jnp.inf),
-        jnp.pad(box, ((1, 1), (1, 1), (0, 0))),
-    )
-    peak = jnp.ones_like(logit, bool)
-    for y, x in itertools.product(range(3), repeat=2):
-        shifted = (slice(y, y + rows), slice(x, x + columns))
-        peak &= (around_logit[shifted] <= logit) | (boxes.iou(around_box[shifted], box) < 0.4)
-    return jnp.concatenate([(peak * jax.nn.sigmoid(logit)).reshape(1, -1), box.reshape(-1, 4).T])
-
-
-@functools.lru_cache(maxsize=8)
-def _compiled_cells(detector: Weights) -> Callable[[Array], Array]:
-    return compiled(functools.partial(_cells, detector))
-
-
-def _in_photo(cells: Array, owner: np.ndarray, to_photo: np.ndarray, first_level: int) -> tuple[Array, Array]:
-    mapping = to_photo[owner]
-    box, scale = cells[1:].T, mapping[:, 0]
-    # A face at the small end of the detector's range is boxed better on the level before, if there is one.
-    answers = (owner >= 0) & ((boxes.side(box) >= _HAND_OVER_SIZE) | (scale == 2**first_level))
-    return box * scale[:, None] + mapping[:, 1:], cells[0] * answers

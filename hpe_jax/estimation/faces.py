@@ -9,7 +9,6 @@ import numpy as np
 from jaxtyping import Bool, Float, Int
 
 from hpe_jax.arrays import Array, is_traced, namespace
-from hpe_jax.estimation.packing import Packing
 from hpe_jax.geometry import boxes, camera, landmarks, rotations
 
 _ROWS_SHOWN = 12
@@ -44,7 +43,18 @@ class Faces:
     @classmethod
     def padding(cls, *shape: int) -> "Faces":
         """Slots with no face: zeros, the identity rotation and no position."""
-        return unpack(np.tile(PADDING_ROW, (*shape, 1)))
+
+        def full(value: Any, *more: int) -> np.ndarray:
+            return np.full(shape + more, value, np.float32)
+
+        return cls(
+            valid=np.zeros(shape, bool),
+            box=full(0, 4),
+            rotation=full(np.eye(3), 3, 3),
+            landmarks=full(0, landmarks.COUNT, 3),
+            position_mm=full(np.nan, 3),
+            **{name: full(0) for name in ("score", "pitch", "yaw", "roll", "error_deg")},
+        )
 
     @property
     def azimuth(self) -> Float[Array, "*faces"]:
@@ -115,31 +125,25 @@ class Faces:
             )
         return "\n".join(lines + ["  ..."] * (len(found) > _ROWS_SHOWN))
 
+    def reshape(self, shape: tuple[int, ...]) -> Self:
+        """The same faces under other leading axes."""
+        rank = self.valid.ndim
+        return (
+            self
+            if shape == self.valid.shape
+            else jax.tree.map(lambda x: x.reshape(shape + x.shape[rank:]), self)
+        )
+
+    def assign(self, index: Any, faces: "Faces") -> None:
+        """Overwrites some slots of NumPy fields, in place."""
+        for field, values in zip(jax.tree.leaves(self), jax.tree.leaves(faces), strict=True):
+            field[index] = values
+
     def with_rotation(self, rotation: Float[Array, "*faces 3 3"]) -> Self:
         """A copy with this rotation, and the angles to match."""
         angles = rotations.to_angles(rotation)
         pitch, yaw, roll = (angles[..., axis] for axis in range(3))
         return dataclasses.replace(self, rotation=rotation, pitch=pitch, yaw=yaw, roll=roll)
-
-
-_PACKING = Packing(
-    valid=(), score=(), box=(4,), rotation=(3, 3), pitch=(), yaw=(), roll=(),
-    landmarks=(68, 3), error_deg=(), position_mm=(3,),
-)  # fmt: skip
-
-
-def pack(faces: Faces) -> Float[Array, "*faces row"]:
-    """One array for all the fields, which crosses from a device to the host far faster than ten."""
-    return _PACKING.pack(vars(faces))
-
-
-def unpack(rows: Float[Array, "*faces row"], ids: Array = None) -> Faces:
-    fields = _PACKING.unpack(rows)
-    fields["valid"] = fields["valid"] > 0
-    return Faces(**fields, id=ids)
-
-
-PADDING_ROW = _PACKING.row(rotation=np.eye(3), position_mm=np.nan)
 
 
 def seen_by(faces: Faces, lens: camera.Camera, mean_face: landmarks.MeanFace) -> Faces:

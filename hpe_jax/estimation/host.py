@@ -1,109 +1,155 @@
-"""The path for concrete images: cut windows with OpenCV, and run compiled nets on a few fixed shapes."""
+"""The path for concrete images: read pixels with OpenCV, and loop in Python over a few compiled programs."""
 
-import functools
-import os
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
 
-import jax.numpy as jnp
+import jax
 import numpy as np
-from jaxtyping import Bool, Float
+from jaxtyping import Float
 
-from hpe_jax.arrays import Array
-from hpe_jax.estimation import detect, pose, second_look
-from hpe_jax.estimation.compiling import compiled
-from hpe_jax.estimation.faces import PADDING_ROW, Faces, pack, unpack
-from hpe_jax.geometry import pyramid, warp
+from hpe_jax.estimation import detect, tiles
+from hpe_jax.estimation.checks import check_face_count
+from hpe_jax.estimation.detect import Find, Proposals
+from hpe_jax.estimation.faces import Faces
+from hpe_jax.estimation.programs import BATCH, PASSES, QUERIES, Programs, programs_of
+from hpe_jax.estimation.step import MAX_PASSES, Pass, Query, surer
+from hpe_jax.geometry.camera import Camera
+from hpe_jax.geometry.pyramid import MISSING, Pyramid
+from hpe_jax.geometry.roi import Roi
+from hpe_jax.geometry.windows import cut_window
 from hpe_jax.models.model import Model
-from hpe_jax.models.spec import PoseSpec
 
-_BATCHES = (1, 2, 4, 16)  # each compiles when it is first needed
-Net = Callable[..., Array]  # from windows, then an array for each further input, to one row for each face
+T = TypeVar("T")
+_WORTH_A_BATCH = 6  # fewer faces than this run sooner one by one
 
 
-def find_faces(model: Model, image: np.ndarray) -> Faces:
+def warm_up(model: Model) -> None:
+    """Compiles all that this module will ever run for the model."""
+    programs_of(model)
+
+
+def find_faces(
+    model: Model,
+    image: np.ndarray,
+    find: Find = "faces",
+    min_size: float | None = None,
+    camera: Camera | None = None,
+) -> Faces:
     """Every face in one image, best first."""
-    return confirmed(model, image, *detect.propose(model, image, detect.proposal_threshold(model)))
+    pyramid = Pyramid(image)
+    plan = tiles.cover(pyramid, detect.first_level(model, min_size))
+    return confirm(model, pyramid, propose(model, pyramid, plan, find), find, min_size, camera)
 
 
-def confirmed(model: Model, image: np.ndarray, box: Float[np.ndarray, "n 4"], score: np.ndarray) -> Faces:
-    """The detector's proposals that the pose net agrees with, best first."""
-    faces = detect.confirm(model, unpack(measure_boxes(model, [image] * len(box), box, score=score)), score)
+def propose(
+    model: Model,
+    pyramid: Pyramid,
+    plan: Sequence[tiles.Tile],
+    find: Find = "faces",
+    threshold: float | None = None,
+) -> Proposals:
+    """Runs the detector.
+
+    Args:
+      model: the nets.
+      pyramid: the image's, in grey.
+      plan: the tiles to look at: those of `tiles.plan`, or some of them.
+      find: what to propose.
+      threshold: the score that a proposal needs, if not the model's own.
+
+    Returns:
+      One box for each face, best first.
+    """
+    programs, least = programs_of(model), detect.logit_of(threshold or model.min_proposal)
+
+    def search(tile: tiles.Tile) -> Proposals:
+        cells = np.asarray(programs.cells[tile.shape](tiles.draw(tile, pyramid)))
+        return detect.in_image(tile, cells, find, np.flatnonzero(cells[detect.row_of(find)] >= least))
+
+    found = _map(programs, search, plan) or [Proposals(np.empty((0, 4), np.float32), np.empty(0, np.float32))]
+    box, logit = found[0] if len(found) == 1 else map(np.concatenate, zip(*found, strict=True))
+    order = detect.descending(logit)[: np.count_nonzero(logit >= least)]
+    if len(order) > 1:
+        order = order[~detect.non_maxima(box[order])]
+    check_face_count(len(order))
+    return Proposals(box[order], logit[order])
+
+
+def confirm(
+    model: Model,
+    pyramid: Pyramid,
+    proposals: Proposals,
+    find: Find = "faces",
+    min_size: float | None = None,
+    camera: Camera | None = None,
+) -> Faces:
+    """The proposals that the pose net agrees with, best first."""
+    images = [pyramid] * len(proposals.box)
+    faces = measure(model, images, Roi.of_box(proposals.box), prior=proposals.logit, camera=camera)
+    faces = detect.reported(faces, find, min_size)
     return faces if faces.valid.all() else faces[faces.valid]
 
 
-def measure_boxes(
+def measure(
     model: Model,
-    images: Sequence[np.ndarray],
-    box: Float[np.ndarray, "n 4"],
-    *turn: np.ndarray,
-    usable: Bool[np.ndarray, "n"] | None = None,
-    score: np.ndarray | None = None,
-) -> Float[np.ndarray, "n row"]:
-    """Packed `Faces`, one for each image and its box. `score` is the detector's, if the boxes are."""
+    images: Sequence[np.ndarray | Pyramid],
+    roi: Roi,
+    *,
+    aligned: bool = False,
+    prior: Float[np.ndarray, "n"] | None = None,
+    camera: Camera | None = None,
+) -> Faces:
+    """Repeats the step on each ROI until it settles.
 
-    def measure_where(wanted: np.ndarray, box: np.ndarray, way: np.ndarray) -> np.ndarray:
-        """With a last column that says whether a second look is wanted."""
-        net, jobs = _compiled_measure(model), np.concatenate([box, way[:, None]], 1, dtype=np.float32)
-        if 0 < len(box) == len(images) and wanted.all():
-            return run_on_windows(net, model.spec, images, box, jobs, *turn)
-        rows = np.tile(np.append(PADDING_ROW, np.float32(0)), (len(box), 1))
-        if wanted.any():
-            faces = (np.flatnonzero(wanted) % len(images)).tolist()
-            chosen, turns = [images[face] for face in faces], (angle[faces] for angle in turn)
-            rows[wanted] = run_on_windows(net, model.spec, chosen, box[wanted], jobs[wanted], *turns)
-        return rows
+    Args:
+      model: the nets.
+      images: an image, or its pyramid, for each ROI.
+      roi: where the faces are thought to be, in float32.
+      aligned: whether the ROIs come from landmarks or a filter, so that TSIR is not needed.
+      prior: the detector's logits, if the ROIs come from it.
+      camera: with it, crops undo what the lens does off its axis.
 
-    usable = np.ones(len(box), bool) if usable is None else usable
-    rows = measure_where(usable, box, np.full(len(box), pose.PLAIN))
-    if not rows[:, -1].any():
-        return rows[:, :-1]
-    return second_look.revised(model, lambda *job: measure_where(*job)[:, :-1], rows[:, :-1], box, score)
+    Returns:
+      A face for each ROI, whatever its score, relative to the line of sight.
+    """
+    if not len(images):
+        return Faces.padding(0)
+    pyramids = [Pyramid.of(image, model.spec.colour) for image in images]
+    faces, query, settled = _run(model, pyramids, Query.of(roi, aligned, prior, camera))
+    rows = np.arange(len(images))
+    for _ in range(MAX_PASSES - 1):
+        if settled.all():
+            break
+        rows, query = jax.tree.map(lambda field, again=~settled: field[again], (rows, query))
+        later, query, settled = _run(model, [pyramids[row] for row in rows], query)
+        faces.assign(rows, surer(faces[rows], later))
+    return faces
 
 
-def run_on_windows(
-    net: Net, spec: PoseSpec, images: Sequence[np.ndarray], box: Float[np.ndarray, "n 4"], *inputs: np.ndarray
-) -> np.ndarray:
-    """Runs a compiled net on the window round each box, in batches of a few fixed sizes."""
-
-    placement = warp.place_window(box, spec.crop_size)
-    rims = warp.unused_rim(box, placement, spec.crop_size).tolist()
+def _run(model: Model, pyramids: Sequence[Pyramid], query: Query) -> Pass:
+    """One step for any number of faces."""
+    programs, spec, queries = programs_of(model), model.spec, QUERIES.pack(query)
+    # Placed from the packed numbers, which are the ones that the program sees.
+    placement = spec.place_window(Roi(queries[:, :2], queries[:, 2], queries[:, 3]))
+    places = list(zip(pyramids, *(field.tolist() for field in placement), strict=True))
 
     def run(chunk: slice) -> np.ndarray:
-        count = chunk.stop - chunk.start
-        size = next(size for size in _BATCHES if size >= count)
-        windows = np.zeros((size, *spec.window_shape), np.float32)
-        for i, window in zip(range(chunk.start, chunk.stop), windows, strict=False):
-            pyramid.cut_window(
-                images[i], pyramid.Placement(placement.level[i], placement.origin[i]), window, rims[i]
-            )
-        rows = chunk if count == size else np.minimum(np.arange(size) + chunk.start, chunk.stop - 1)
-        return np.array(net(windows, *(values[rows] for values in inputs)))[:count]
+        count = len(places[chunk])
+        size = 1 if count == 1 else BATCH
+        windows = np.full((size, *spec.window_shape), MISSING)
+        for place, window in zip(places[chunk], windows, strict=False):
+            cut_window(*place, window)
+        padded = queries[chunk] if count == size else np.resize(queries[chunk], (size, QUERIES.width))
+        return np.asarray(programs.step[size](windows, padded))[:count]
 
-    if len(box) <= _BATCHES[-2]:
-        return run(slice(0, len(box)))
-    return np.concatenate(list(_pool(os.getpid()).map(run, _chunks(len(box)))))
+    return PASSES.unpack(np.concatenate(_map(programs, run, _chunks(len(places)))))
 
 
 def _chunks(count: int) -> list[slice]:
-    """Splits a count so that little of any batch is padding."""
-    chunks, start = [], 0
-    while left := count - start:
-        size = min(left, _BATCHES[-1] if left > 12 else _BATCHES[-2])
-        chunks.append(slice(start, start := start + size))
-    return chunks
+    batched = count if count % BATCH >= _WORTH_A_BATCH else count - count % BATCH
+    batches = [slice(start, start + BATCH) for start in range(0, batched, BATCH)]
+    return batches + [slice(start, start + 1) for start in range(batched, count)]
 
 
-@functools.cache
-def _pool(_process: int) -> ThreadPoolExecutor:
-    """OpenCV and XLA release the interpreter, so one chunk is cut while another is computed."""
-    return ThreadPoolExecutor(min(4, os.cpu_count() or 1), "hpe-jax")
-
-
-@functools.lru_cache(maxsize=8)
-def _compiled_measure(model: Model) -> Net:
-    def measure(windows: Array, jobs: Float[Array, "n 5"], *turn: Array) -> Array:
-        faces = pose.measure(model, windows, jobs[:, :4], *turn, way=jobs[:, 4])
-        return jnp.c_[pack(faces), second_look.is_wanted(model, faces, jobs[:, :4])]
-
-    return compiled(measure)
+def _map(programs: Programs, function: Callable[..., T], jobs: Sequence[object]) -> list[T]:
+    return list((programs.pool.map if len(jobs) > 1 else map)(function, jobs))

@@ -1,40 +1,43 @@
-"""Several small arrays as one. Each array that enters or leaves a compiled call costs microseconds."""
+"""A pytree of small arrays as one. Each array that enters or leaves a compiled call costs microseconds."""
 
+import itertools
 import math
-from collections.abc import Mapping
+from typing import Generic, TypeVar
 
+import jax
 import numpy as np
+from jaxtyping import Float
 
 from hpe_jax.arrays import Array, namespace
 
+T = TypeVar("T")
 
-class Packing:
-    """Lays named fields of the given shapes side by side in float32 rows, under any leading axes."""
 
-    def __init__(self, **shapes: tuple[int, ...]) -> None:
-        self._shapes, self._columns, self.width = shapes, {}, 0
-        for name, shape in shapes.items():
-            self._columns[name] = slice(self.width, self.width + math.prod(shape))
-            self.width += math.prod(shape)
+class Packing(Generic[T]):
+    """Lays the leaves of trees like `example`, which share their first axis, side by side in float32 rows."""
 
-    def pack(self, fields: Mapping[str, Array]) -> Array:
-        parts = []
-        for name, shape in self._shapes.items():
-            field = fields[name]
-            parts.append(field.reshape(*field.shape[: field.ndim - len(shape)], math.prod(shape)))
+    def __init__(self, example: T) -> None:
+        leaves, self._structure = jax.tree.flatten(example)
+        self._widths = [math.prod(leaf.shape[1:]) for leaf in leaves]
+        edges = itertools.pairwise(itertools.accumulate(self._widths, initial=0))
+        self._columns = [
+            (
+                slice(start, stop) if leaf.ndim > 1 else start,
+                leaf.shape[1:] * (leaf.ndim > 2),
+                leaf.dtype == bool,
+            )
+            for leaf, (start, stop) in zip(leaves, edges, strict=True)
+        ]
+        self.width = sum(self._widths)
+
+    def pack(self, tree: T) -> Float[Array, "n width"]:
+        leaves = jax.tree.leaves(tree)
+        parts = [leaf.reshape(-1, width) for leaf, width in zip(leaves, self._widths, strict=True)]
         return namespace(*parts).concatenate(parts, -1, dtype=np.float32)
 
-    def unpack(self, rows: Array) -> dict[str, Array]:
-        fields, leading = {}, rows.shape[:-1]
-        for name, shape in self._shapes.items():
-            at = self._columns[name]
-            field = rows[..., at if shape else at.start]
-            fields[name] = field.reshape(leading + shape) if len(shape) > 1 else field
-        return fields
-
-    def row(self, **values: Array) -> np.ndarray:
-        """One row of zeros, but for the given fields."""
-        row = np.zeros(self.width, np.float32)
-        for name, value in values.items():
-            row[self._columns[name]] = np.ravel(value)
-        return row
+    def unpack(self, rows: Float[Array, "n width"]) -> T:
+        leaves = []
+        for columns, matrix_shape, is_bool in self._columns:
+            leaf = rows[:, columns].reshape(-1, *matrix_shape) if matrix_shape else rows[:, columns]
+            leaves.append(leaf > 0 if is_bool else leaf)
+        return self._structure.unflatten(leaves)

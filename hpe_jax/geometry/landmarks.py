@@ -12,7 +12,7 @@ COUNT = 68
 EYES = slice(36, 48)  # six points for each
 OUTER_EYE_CORNERS = (36, 45)
 # The index of each landmark's twin on the other side of the face.
-TWINS = np.r_[
+FLIP_INDICES = np.r_[
     16:-1:-1, 26:16:-1, 27:31, 35:30:-1, 45:41:-1, 47, 46, 39:35:-1, 41, 40,
     54:47:-1, 59:54:-1, 64:59:-1, 67:64:-1,
 ]  # fmt: skip
@@ -27,7 +27,7 @@ class MeanFace(NamedTuple):
 
 def mirror(points: Float[Array, "... 68 d"]) -> Float[Array, "... 68 d"]:
     """The landmarks of the face mirrored about x = 0, left and right renamed."""
-    return points[..., TWINS, :] * np.array([-1, 1, 1], np.float32)[: points.shape[-1]]
+    return points[..., FLIP_INDICES, :] * np.array([-1, 1, 1], np.float32)[: points.shape[-1]]
 
 
 def turn(points: Float[Array, "... n 3"], angle: Float[Array, "..."]) -> Float[Array, "... n 3"]:

@@ -148,7 +148,7 @@ def interpolate(a: Float[Array, "... 3 3"], b: Float[Array, "... 3 3"], share: A
     return small_matmul(from_rotation_vector(share * to_rotation_vector(relative(b, a))), a)
 
 
-def from_two_axes(axes: Float[Array, "... 6"]) -> Float[Array, "... 3 3"]:
+def from_6d(axes: Float[Array, "... 6"]) -> Float[Array, "... 3 3"]:
     """The rotation whose first two columns are nearest the two given vectors, favouring neither."""
     xp = namespace(axes)
     x, y = _unit(axes[..., :3]), _unit(axes[..., 3:])

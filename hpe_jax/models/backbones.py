@@ -4,13 +4,13 @@ import itertools
 from typing import Any
 
 import flax.linen as nn
-import jax
 import jax.numpy as jnp
 from jaxtyping import Float
 
 from hpe_jax.arrays import Array
 from hpe_jax.geometry.warp import warp
-from hpe_jax.models.layers import PATCH, ConvNorm, Stages, batch_norm
+from hpe_jax.models import contrast
+from hpe_jax.models.layers import PATCH, ConvNorm, Stages, Train, batch_norm
 
 # Stages, squeeze and features. Stored models name their size, so a size never changes.
 _COMPACT_SIZES = {
@@ -29,7 +29,7 @@ class Compact(nn.Module):
     features: int
 
     @nn.compact
-    def __call__(self, x: Float[Array, "b h w c"], train: bool) -> Float[Array, "b f"]:
+    def __call__(self, x: Float[Array, "b h w c"], train: Train) -> Float[Array, "b f"]:
         x = Stages(self.stages)(x, train)
         if self.squeeze:
             x = ConvNorm(self.squeeze, kernel=1)(x, train)
@@ -44,7 +44,7 @@ class ResNet(nn.Module):
     bottleneck: bool
 
     @nn.compact
-    def __call__(self, x: Float[Array, "b h w c"], train: bool) -> Float[Array, "b f"]:
+    def __call__(self, x: Float[Array, "b h w c"], train: Train) -> Float[Array, "b f"]:
         x = _max_pool(ConvNorm(64, 7, 2, name="1")(x, train))
         for stage, depth in enumerate(self.depths):
             for block in range(depth):
@@ -53,7 +53,7 @@ class ResNet(nn.Module):
         return x.mean((1, 2))
 
     @nn.nowrap
-    def _block(self, x: Array, width: int, stride: int, prefix: str, train: bool) -> Array:
+    def _block(self, x: Array, width: int, stride: int, prefix: str, train: Train) -> Array:
         layers = [(width, 3, stride), (width, 3, 1)]
         if self.bottleneck:
             layers = [(width, 1, 1), (width, 3, stride), (4 * width, 1, 1)]
@@ -70,7 +70,7 @@ class ShuffleNetV2(nn.Module):
     """Ma et al.'s net, at width 1.0."""
 
     @nn.compact
-    def __call__(self, x: Float[Array, "b h w c"], train: bool) -> Float[Array, "b f"]:
+    def __call__(self, x: Float[Array, "b h w c"], train: Train) -> Float[Array, "b f"]:
         x = _max_pool(ConvNorm(24, 3, 2)(x, train))
         for features, depth in ((116, 4), (232, 8), (464, 4)):
             half = features // 2
@@ -91,7 +91,7 @@ class Depthwise(nn.Module):
     stride: int
 
     @nn.compact
-    def __call__(self, x: Array, train: bool) -> Array:
+    def __call__(self, x: Array, train: Train) -> Array:
         _, height, width, channels = x.shape
         taps = self.param("taps", nn.initializers.normal(1 / 3), (3, 3, channels)).astype(x.dtype)
         x = jnp.pad(x, ((0, 0), (1, 1), (1, 1), (0, 0)))
@@ -121,11 +121,12 @@ def patch_of(kind: str) -> int:
     return PATCH if kind in _COMPACT_SIZES else 1
 
 
-def net_input(window: Array, view: Array, size: int, kind: str, dtype: Any) -> Array:
-    """A view's crop as a backbone takes it, with mean 0 and deviation 1 so that exposure does not matter."""
-    crop = warp(window, view, size, patch_of(kind))
-    crop = crop - crop.mean((1, 2, 3), keepdims=True)
-    return (crop * jax.lax.rsqrt((crop * crop).mean((1, 2, 3), keepdims=True) + 1.0)).astype(dtype)
+def net_input(window: Array, affine: Array, size: int, kind: str, local_contrast: bool, dtype: Any) -> Array:
+    """A crop as a backbone takes it, whatever the gain and offset of its values."""
+    crop = contrast.standardise(warp(window, affine, size, patch_of(kind)))
+    if local_contrast:
+        crop = jnp.concatenate([crop, contrast.normalise_locally(crop)], -1)
+    return crop.astype(dtype)
 
 
 def _max_pool(x: Array) -> Array:

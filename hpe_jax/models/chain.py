@@ -26,10 +26,10 @@ class Chain(nn.Module):
 
     @nn.compact
     def __call__(
-        self, window: Float[Array, "b s s c"], view: Float[Array, "b 2 3"], train: bool = False
+        self, window: Float[Array, "b s s c"], affine: Float[Array, "b 2 3"], train: bool = False
     ) -> Outputs:
         spec = self.spec
-        crop = net_input(window, view, spec.crop_size, spec.backbone, self.dtype)
+        crop = net_input(window, affine, spec.crop_size, spec.backbone, spec.local_contrast, self.dtype)
         points = landmark_head(backbone(spec.backbone, "landmark_cnn")(crop, train))
         drawing = _draw(jax.lax.stop_gradient(points) if train else points, spec.crop_size // 2)
         features = backbone(spec.backbone, "pose_cnn")(

@@ -13,7 +13,7 @@ from hpe_jax.geometry.landmarks import COUNT, MeanFace
 from hpe_jax.models.agpe import StraightenedAgpe
 from hpe_jax.models.chain import Chain
 from hpe_jax.models.detector import Detector
-from hpe_jax.models.spec import PoseSpec
+from hpe_jax.models.spec import DetectorSpec, PoseSpec
 from hpe_jax.models.store import DETECTOR_FILE, POSE_FILE, Weights, read_weights
 
 SHIPPED = Path(__file__).parent / "weights"
@@ -23,13 +23,16 @@ SHIPPED = Path(__file__).parent / "weights"
 class Model:
     """A pose net and a detector, as `load_model` returns them. It hashes by identity."""
 
-    spec: PoseSpec
     pose: Weights
     detector: Weights
-    mirror: bool = False  # whether each look at a face is repeated on its mirror image
-    nudges: tuple[tuple[float, ...], ...] = ((0, 0, 0, 0),)  # framings to add to TSIR's, one for each look
+    mirror: bool = False  # whether test-time augmentation also takes each crop's mirror image
+    jitters: tuple[tuple[float, ...], ...] = ((0, 0, 0, 0),)  # framings to add to TSIR's, one for each crop
     first_level: int = 1  # of the pyramid, for the detector: 1 finds faces from 24 pixels, and 2 from 48
     min_proposal: float = 0.3  # the detector's score from which a box is worth the pose net's time
+
+    @property
+    def spec(self) -> PoseSpec:
+        return self.pose.spec
 
     @property
     def mean_face(self) -> MeanFace:
@@ -38,13 +41,13 @@ class Model:
 
 ModelLike = str | os.PathLike[str] | Model
 
-# Looks that differ in turn, place and size. More gained nothing on the validation faces.
+# Crops that differ in turn, place and size. More gained nothing on the validation faces.
 _SPREAD = ((4, 0.03, -0.03, -0.05), (-4, -0.03, 0.03, 0.05), (-4, 0.03, 0.03, -0.05), (4, -0.03, -0.03, 0.05))
 # Each shipped model's pose file, and its other settings.
 _PRESETS: dict[str, tuple[str, dict[str, Any]]] = {
     "default": (POSE_FILE, {}),
     "fast": ("fast.safetensors", {"first_level": 2}),
-    "accurate": (POSE_FILE, {"mirror": True, "nudges": _SPREAD, "min_proposal": 0.2}),
+    "accurate": (POSE_FILE, {"mirror": True, "jitters": _SPREAD, "min_proposal": 0.2}),
 }
 
 
@@ -61,38 +64,39 @@ def load_model(model: ModelLike = "default") -> Model:
         return model
     if isinstance(model, str) and model in _PRESETS:
         return _preset(model)
-    paths = [Path(model) / name for name in (POSE_FILE, DETECTOR_FILE)]
-    if not any(path.is_file() for path in paths):
+    pose, detector = (Path(model) / name for name in (POSE_FILE, DETECTOR_FILE))
+    if not (pose.is_file() or detector.is_file()):
         raise ValueError(
             f"No model at {os.fspath(model)!r}: expected 'default', 'fast', 'accurate', "
             f"or a training workdir that holds {POSE_FILE} or {DETECTOR_FILE}."
         )
-    (pose, spec), (detector, _) = (read_weights(p if p.is_file() else SHIPPED / p.name) for p in paths)
-    return _checked(os.fspath(model), spec, pose, detector)
+    return _checked(
+        os.fspath(model),
+        read_weights(pose if pose.is_file() else SHIPPED / POSE_FILE, PoseSpec),
+        read_weights(detector if detector.is_file() else SHIPPED / DETECTOR_FILE, DetectorSpec),
+    )
 
 
 @functools.cache
 def _preset(name: str) -> Model:
     file_name, settings = _PRESETS[name]
-    pose, spec = read_weights(SHIPPED / file_name)
-    assert spec
-    return Model(spec, pose, read_weights(SHIPPED / DETECTOR_FILE)[0], **settings)
+    pose = read_weights(SHIPPED / file_name, PoseSpec)
+    return Model(pose, read_weights(SHIPPED / DETECTOR_FILE, DetectorSpec), **settings)
 
 
 @functools.lru_cache(maxsize=8)
-def _checked(folder: str, spec: PoseSpec | None, pose: Weights, detector: Weights) -> Model:
+def _checked(folder: str, pose: Weights, detector: Weights) -> Model:
     """The model, if each file holds every array that its net needs."""
 
     def expected(net: Any, *shapes: tuple[int, ...]) -> Any:
         inputs = [jax.ShapeDtypeStruct((1, *shape), jnp.float32) for shape in shapes]
         return jax.tree.map(jnp.shape, jax.eval_shape(net.init, jax.random.key(0), *inputs))
 
-    if expected(Detector(), (16, 16, 1)) != jax.tree.map(jnp.shape, detector.variables):
-        raise ValueError(f"{Path(folder) / DETECTOR_FILE} is damaged, or does not hold a detector.")
     mean_face = {"mean_face": {"points": (COUNT, 3), "depth_sigma": (COUNT,)}}
-    shapes = jax.tree.map(jnp.shape, pose.variables)
-    if not spec or expected(pose_net(spec), spec.window_shape, (2, 3)) | mean_face != shapes:
-        raise ValueError(
-            f"{Path(folder) / POSE_FILE} is damaged, or does not hold the net that it describes."
-        )
-    return Model(spec, pose, detector)
+    for name, weights, shapes in (
+        (DETECTOR_FILE, detector, expected(Detector(detector.spec), (16, 16, 1))),
+        (POSE_FILE, pose, expected(pose_net(pose.spec), pose.spec.window_shape, (2, 3)) | mean_face),
+    ):
+        if jax.tree.map(jnp.shape, weights.variables) != shapes:
+            raise ValueError(f"{Path(folder) / name} is damaged, or does not hold the net that it describes.")
+    return Model(pose, detector)

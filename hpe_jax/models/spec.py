@@ -1,4 +1,7 @@
-"""What a pose model is made of, and what it returns."""
+"""What the nets are made of, and what a pose net returns.
+
+A spec is stored with its weights. A field's default is what files from before that field were made with.
+"""
 
 import dataclasses
 import typing
@@ -7,8 +10,9 @@ from typing import Literal, NamedTuple
 from jaxtyping import Float
 
 from hpe_jax.arrays import Array
+from hpe_jax.geometry.roi import Roi
 from hpe_jax.geometry.rotations import Order
-from hpe_jax.geometry.warp import WINDOW_MARGIN
+from hpe_jax.geometry.windows import WINDOW_MARGIN, Placement, place_window
 
 
 @dataclasses.dataclass(frozen=True)
@@ -18,35 +22,64 @@ class PoseSpec:
     method: Literal["agpe", "chain"] = "agpe"  # Li et al.'s net, or Yang et al.'s two
     backbone: str = "compact"
     crop_size: int = 64
+    crop_margin: float = 1.25  # a crop's side over the longer side of the face's box
     colour: bool = False
-    straighten: Literal["none", "tsir", "svd"] = "tsir"
+    local_contrast: bool = False  # whether the nets also see the crop with its contrast evened out
+    straighten: Literal["none", "tsir", "svd", "anchor"] = "tsir"  # the last two train on the labels' angles
     tsir_backbone: str = "tiny"
     tsir_halves_input: bool = True
     tsir_reframes: bool = False  # whether TSIR also centres and scales the face
+    tsir_limit: float = 0.6  # the largest shift, and logarithm of the zoom, that TSIR may ask for
     end_to_end: bool = False  # whether the pose losses reach TSIR through the warp
+    bins: bool = True  # whether there is a binned head for each angle
     order: Order = "reordered"  # of the binned angles
     head_units: int = 0  # hidden units in each angle's head; 0 makes it linear
     readout: Literal["bins", "continuous"] = "continuous"  # "bins" has no continuous head
     landmarks: bool = True
-    confidence: bool = True  # heads for "is this a face?" and for the expected error
+    confidence: bool = True  # heads for "is this a head?" and for the expected error
+    # The score's logit: a constant, and weights of the head logit, the log error and the detector's logit.
+    calibration: tuple[float, ...] = (5.05, 0.6, -2.0, 1.0)
     refine_share: float = 0.0  # how far the answer moves towards the refined pose, from 0 to 1
     refine_steps: int = 20  # the refinement's step limit
 
     def __post_init__(self) -> None:
+        object.__setattr__(self, "calibration", tuple(self.calibration))
         for field in dataclasses.fields(self):
             choices, value = typing.get_args(field.type), getattr(self, field.name)
-            if choices and value not in choices:
+            if typing.get_origin(field.type) is Literal and value not in choices:
                 raise ValueError(f"model.{field.name} is {value!r}; it must be one of {choices}.")
         if not 16 <= self.crop_size <= 2048 or self.crop_size % 8:
             raise ValueError("model.crop_size must be a multiple of 8, from 16 to 2048.")
         if self.order == "benchmark" and self.straighten != "none":
             raise ValueError("Straightening needs model.order='reordered', where a turn changes roll alone.")
+        if self.readout == "bins" and not self.bins:
+            raise ValueError("model.readout='bins' needs model.bins=True.")
         if not self.landmarks and (self.refine_share or self.straighten == "svd" or self.method == "chain"):
             raise ValueError("The refinement, the SVD fit and the chain all need model.landmarks=True.")
 
     @property
     def window_shape(self) -> tuple[int, int, int]:
         return (WINDOW_MARGIN * self.crop_size, WINDOW_MARGIN * self.crop_size, 3 if self.colour else 1)
+
+    def place_window(self, roi: Roi) -> Placement:
+        return place_window(roi, self.crop_size, self.crop_margin)
+
+
+@dataclasses.dataclass(frozen=True)
+class DetectorSpec:
+    """The `detector` section of a config. A stage is (channels, residual layers)."""
+
+    fine: tuple[tuple[int, int], ...] = ((16, 0), (32, 1))  # one stage or two, down to the cells' resolution
+    coarse: tuple[int, int] = (96, 3)  # a stage at half of that
+    last_kernel: int = 3
+    local_contrast: bool = False  # without it, values must run from 0 to 255
+    heads: bool = False  # whether it has a second logit, for heads from any side
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "fine", tuple(map(tuple, self.fine)))
+        object.__setattr__(self, "coarse", tuple(self.coarse))
+        if len(self.fine) not in (1, 2):
+            raise ValueError("detector.fine must have one stage or two.")
 
 
 class Heads(NamedTuple):
@@ -56,7 +89,7 @@ class Heads(NamedTuple):
     logits: Float[Array, "b 3 bins"] | None = None
     angles: Float[Array, "b 3"] | None = None
     landmarks: Float[Array, "b 68 3"] | None = None
-    face_logit: Float[Array, "b"] | None = None
+    head_logit: Float[Array, "b"] | None = None
     log_error: Float[Array, "b"] | None = None
 
 

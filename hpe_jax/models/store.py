@@ -5,6 +5,7 @@ import functools
 import json
 import zlib
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import safetensors
@@ -12,38 +13,39 @@ import safetensors.numpy
 from flax import traverse_util
 
 from hpe_jax.arrays import PyTree
-from hpe_jax.models.spec import PoseSpec
+from hpe_jax.models.spec import DetectorSpec, PoseSpec
 
-FORMAT_VERSION = 2  # 1 has no checksum, and its spec has no `tsir_reframes`
+FORMAT_VERSION = 3  # 1 has no checksum. In 1 and 2, a detector has no spec
 POSE_FILE, DETECTOR_FILE = "pose.safetensors", "detector.safetensors"
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Weights:
-    """A net's variables. It hashes by identity, so that compiled code can be cached on it."""
+    """A net's spec and variables. It hashes by identity, so that compiled code can be cached on it."""
 
+    spec: Any
     variables: PyTree = dataclasses.field(repr=False)
 
 
-def save_weights(path: Path, variables: PyTree, spec: PoseSpec | None) -> None:
+def save_weights(path: Path, variables: PyTree, spec: PoseSpec | DetectorSpec) -> None:
     """Writes the file whole or not at all."""
     flat = traverse_util.flatten_dict(variables, sep="/")
     tensors = {name: np.ascontiguousarray(value) for name, value in flat.items()}
-    fields = spec and dataclasses.asdict(spec)
+    fields = dataclasses.asdict(spec)
     header = {"format_version": FORMAT_VERSION, "spec": fields, "crc32": _checksum(tensors, fields)}
     partial = path.with_suffix(".partial")
     partial.write_bytes(safetensors.numpy.save(tensors, {"hpe_jax": json.dumps(header)}))
     partial.replace(path)
 
 
-def read_weights(path: Path) -> tuple[Weights, PoseSpec | None]:
-    """A file's weights, and a pose net's spec. The same objects come back until the file changes."""
+def read_weights(path: Path, kind: type[PoseSpec | DetectorSpec]) -> Weights:
+    """A file's weights, with a spec of this kind. The same object comes back until the file changes."""
     status = path.stat()
-    return _read_weights(path.resolve(), status.st_mtime_ns, status.st_ino)
+    return _read_weights(path.resolve(), kind, status.st_mtime_ns, status.st_ino)
 
 
 @functools.lru_cache(maxsize=8)
-def _read_weights(path: Path, _modified: int, _inode: int) -> tuple[Weights, PoseSpec | None]:
+def _read_weights(path: Path, kind: type, _modified: int, _inode: int) -> Weights:
     try:
         with safetensors.safe_open(path, "numpy") as file:
             header = json.loads((file.metadata() or {})["hpe_jax"])
@@ -53,8 +55,8 @@ def _read_weights(path: Path, _modified: int, _inode: int) -> tuple[Weights, Pos
                     raise ValueError("its checksum does not match")
                 if not all(np.isfinite(tensor).all() for tensor in tensors.values()):
                     raise ValueError("some weights are not finite")
-                spec = header["spec"] and PoseSpec(**header["spec"])
-                return Weights(traverse_util.unflatten_dict(tensors, sep="/")), spec
+                spec = kind(**header["spec"] or {})
+                return Weights(spec, traverse_util.unflatten_dict(tensors, sep="/"))
     except (safetensors.SafetensorError, KeyError, TypeError, ValueError) as error:
         raise ValueError(f"{path} is damaged, or is not an hpe-jax model ({error}).") from error
     raise ValueError(f"{path} has the newer format version {version}: upgrade hpe-jax to open it.")

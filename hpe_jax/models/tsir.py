@@ -29,7 +29,9 @@ class Tsir(nn.Module):
         return jnp.c_[turn, output_layer(features, 3, "out_place") / 4] if self.reframes else turn
 
 
-def framing_of(outputs: Float[Array, "b k"]) -> Float[Array, "b 4"]:
+def framing_of(outputs: Float[Array, "b k"], limit: float) -> Float[Array, "b 4"]:
     """TSIR's outputs as a framing, kept within the window."""
     turn = rotations.H(outputs[:, 0], outputs[:, 1])
-    return framing.of_turn(turn) if outputs.shape[1] == 2 else jnp.c_[turn, outputs[:, 2:].clip(-0.6, 0.6)]
+    return (
+        framing.of_turn(turn) if outputs.shape[1] == 2 else jnp.c_[turn, outputs[:, 2:].clip(-limit, limit)]
+    )

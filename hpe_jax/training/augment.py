@@ -1,4 +1,4 @@
-"""Random views of a labelled face, with the labels carried along."""
+"""Random crops of a labelled head, with the labels carried along."""
 
 from typing import NamedTuple
 
@@ -9,89 +9,113 @@ from jaxtyping import Bool, Float
 from ml_collections import ConfigDict
 
 from hpe_jax.arrays import Array
-from hpe_jax.geometry import boxes, framing, landmarks, rotations, warp
-from hpe_jax.training import occlusion, photometric
+from hpe_jax.geometry import boxes, framing, landmarks, rotations, warp, windows
+from hpe_jax.geometry.roi import Roi
+from hpe_jax.training import occluders, photometric
 from hpe_jax.training.face_windows import Record
 
-_LOOSE_SIZES, _LOOSE_SHIFT = (0.74, 1.7), 0.18  # of other detectors' boxes, over the tight box's side
+_LOOSE_SIZES, _LOOSE_SHIFT = (0.74, 2.7), 0.18  # of other detectors' boxes, over the tight box's side
+_OVERHANG = 1.45  # how much wider than its window a loose box's surroundings may be
 _HEAD_SIZE = 1.6  # over the face's
-_NUDGE = np.array([4, 0.035, 0.035, 0.035], np.float32)  # deviations of a framing's four numbers
+_JITTER = np.array([4, 0.035, 0.035, 0.035], np.float32)  # deviations of a framing's four numbers
 
 
 class Sample(NamedTuple):
-    """A net's input, and labels in the frame of the view's crop. Missing labels are NaN."""
+    """A net's input, and labels in the frame of its crop. Missing labels are NaN."""
 
     window: Float[Array, "... s s c"]
-    view: Float[Array, "... 2 3"]
+    affine: Float[Array, "... 2 3"]
     rotation: Float[Array, "... 3 3"]
     landmarks: Float[Array, "... 68 3"]
-    is_face: Bool[Array, "..."]
-    upright: Float[Array, "... 4"] = None  # the framing that TSIR should find
-    sigma_deg: Float[Array, "..."] = None  # the label's own expected error, or 0
+    is_head: Bool[Array, "..."]
+    upright: Float[Array, "... 4"]  # the framing that TSIR should find
+    sigma_deg: Float[Array, "..."]  # the label's own expected error, or 0
+    azimuth_deg: Float[Array, "..."]  # coarse, in the frame of the upright photo, where there is no rotation
 
 
-def plain(record: Record) -> Sample:
+def plain(record: Record, margin: float) -> Sample:
     """One face as `estimate` would see it."""
-    window = record["window"].astype(jnp.float32)
-    return _sample(record, window, warp.view_of(record["box"]), record["rotation"], mirrored=False)
+    affine = Roi.of_box(record["box"]).affine(margin)
+    window = occluders.unread(record["window"].astype(jnp.float32), affine, margin)
+    return _sample(record, window, affine, margin, mirrored=False, angle=jnp.zeros(()))
 
 
-def augmented(key: Array, record: Record, config: ConfigDict) -> Sample:
-    """One face mirrored, turned, loosely boxed, hidden and degraded at random."""
-    keys = jax.random.split(key, 8)
-    mirrored, turn = jax.random.bernoulli(keys[0]), random_turn(keys[1], config)
-    view = warp.view_of(record["box"])
-    view = warp.turn_view(jnp.where(mirrored, warp.mirror_view(view), view), turn)
-    rotation = jnp.where(mirrored, rotations.mirror(record["rotation"]), record["rotation"])
+def augmented(key: Array, record: Record, margin: float, config: ConfigDict) -> Sample:
+    """One head mirrored, rotated, loosely boxed, hidden and degraded at random."""
+    keys, box = jax.random.split(key, 9), record["box"]
+    mirrored, angle = jax.random.bernoulli(keys[0]), random_angle(keys[1], config)
+    affine = Roi.of_box(box).affine(margin)
+    affine = warp.rotated(jnp.where(mirrored, warp.mirrored(affine), affine), angle)
+    rotated = Roi.of_box(boxes.around(warp.to_crop(affine, record["landmarks"][:, :2])))
+    affine = jnp.where(jnp.isfinite(rotated.size), warp.compose(affine, rotated.affine(margin)), affine)
+    affine = framing.apply(affine, _box_error(keys[2], record, margin, config))
 
-    turned_box = boxes.around(warp.to_crop(view, record["landmarks"][:, :2]))
-    view = jnp.where(jnp.isfinite(turned_box).all(), warp.compose(view, warp.view_of(turned_box)), view)
-    view = framing.apply(view, _box_error(keys[2], config, record["is_face"]))
-
-    window = occlusion.occlude(keys[5], record["window"].astype(jnp.float32), config.occlusion)
-    window = photometric.blur(keys[7], window, config.blur * _HEAD_SIZE * boxes.side(record["box"]))
-    if config.worn:  # not next to `occlude`: fused with it, XLA runs both 30 times slower
-        window = occlusion.dress(keys[3], window, record["landmarks"], record["rotation"], config.worn)
+    window = occluders.clutter(
+        keys[5], record["window"].astype(jnp.float32), boxes.side(box), config.occlusion
+    )
+    if config.backlight:
+        window = photometric.backlight(keys[8], window, box, config.backlight)
+    window = photometric.blur(keys[7], window, config.blur * _HEAD_SIZE * boxes.side(box))
+    if config.worn:  # not next to `clutter`: fused with it, XLA runs both 30 times slower
+        window = occluders.worn(keys[3], window, record["landmarks"], record["rotation"], config.worn)
     window = photometric.expose(keys[4], window, config.lighting)
     if config.cut_off:
-        window = occlusion.cut_off(keys[6], window, record["box"], config.cut_off)
-    return _sample(record, window, view, rotations.turn(rotation, turn), mirrored)
+        window = occluders.truncate(keys[6], window, box, config.cut_off)
+    return _sample(record, occluders.unread(window, affine, margin), affine, margin, mirrored, angle)
 
 
-def random_turn(key: Array, config: ConfigDict) -> Float[Array, ""]:
-    """Mostly a slight lean, as in photos, and sometimes any turn up to the config's largest."""
+def without_steep_labels(record: Record, max_elevation_deg: float) -> Record:
+    """The record with only a coarse azimuth, if a model labelled it and it looks steeply up or down."""
+    azimuth, elevation, _ = rotations.to_direction(record["rotation"])
+    steep = (record["sigma_deg"] > 0) & (abs(elevation) > max_elevation_deg)
+    unlabelled = {name: jnp.where(steep, jnp.nan, record[name]) for name in ("rotation", "landmarks")}
+    return record | unlabelled | {"azimuth_deg": jnp.where(steep, azimuth, record["azimuth_deg"])}
+
+
+def random_angle(key: Array, config: ConfigDict) -> Float[Array, ""]:
+    """Mostly a slight lean, as in photos, and sometimes any in-plane rotation up to the config's largest."""
     u = jax.random.uniform(key, (3,), minval=1e-6)
     lean = config.turn_deg * jax.scipy.special.ndtri(u[0])
     return jnp.where(u[1] < config.any_turn, config.max_turn_deg * (2 * u[2] - 1), lean)
 
 
-def random_nudge(key: Array) -> Float[Array, "4"]:
+def random_jitter(key: Array) -> Float[Array, "4"]:
     """An error to add to TSIR's framing, so that AGPE learns to do without a perfect one."""
     normal_key, uniform_key = jax.random.split(key)
     u = jax.random.uniform(uniform_key, (2,))
-    nudge = _NUDGE * jax.random.normal(normal_key, (4,)) * jnp.where(u[0] < 0.1, 3.5, 1)
-    return nudge + framing.of_turn(360 * u[1] * (u[0] < 0.01))
+    jitter = _JITTER * jax.random.normal(normal_key, (4,)) * jnp.where(u[0] < 0.1, 3.5, 1)
+    return jitter + framing.of_turn(360 * u[1] * (u[0] < 0.01))
 
 
-def _box_error(key: Array, config: ConfigDict, is_face: Array) -> Float[Array, "4"]:
-    """As a framing. A widened non-face might take in a face, so only faces get loose boxes."""
+def _box_error(key: Array, record: Record, margin: float, config: ConfigDict) -> Float[Array, "4"]:
+    """As a framing. A widened box might take in a head, so only heads get loose boxes."""
     normal_key, uniform_key = jax.random.split(key)
     u = jax.random.uniform(uniform_key, (5,))
     n = jax.random.normal(normal_key, (3,)) * jnp.where(u[3] < 0.25, 2.2, 1)
-    loose = (u[4] < config.loose_boxes) & is_face
-    shift = jnp.where(loose, _LOOSE_SHIFT * (2 * u[:2] - 1), config.shift * n[:2])
-    width = jnp.where(loose, jnp.interp(u[2], np.arange(2), np.log(_LOOSE_SIZES)), config.zoom * n[2])
-    return jnp.r_[0, 2 / warp.CROP_MARGIN * shift, width]
+    loose = (u[4] < config.loose_boxes) & record["is_head"]
+    room = _OVERHANG * len(record["window"]) / (2 * windows.REACH * boxes.side(record["box"]))
+    tightest, loosest = np.log(_LOOSE_SIZES[0]), jnp.log(jnp.minimum(room, _LOOSE_SIZES[1]))
+    width = jnp.where(loose, tightest + u[2] * (loosest - tightest), config.zoom * n[2])
+    shift = jnp.where(loose, _LOOSE_SHIFT * jnp.exp(width / 2) * (2 * u[:2] - 1), config.shift * n[:2])
+    return jnp.r_[0, 2 / margin * shift, width]
 
 
-def _sample(record: Record, window: Array, view: Array, rotation: Array, mirrored: Array) -> Sample:
-    points, box, scale = record["landmarks"], record["box"], warp.scale_of(view)
-    points = jnp.concatenate([warp.to_crop(view, points[:, :2]), points[:, 2:] / scale], 1)
-    points = jnp.where(mirrored, points[landmarks.TWINS], points)
+def _sample(
+    record: Record, window: Array, affine: Array, margin: float, mirrored: Array | bool, angle: Array
+) -> Sample:
+    """The labels, for a crop that shows the photo mirrored and then turned clockwise by `angle`."""
+    points, box, scale = record["landmarks"], record["box"], warp.scale_of(affine)
+    points = jnp.concatenate([warp.to_crop(affine, points[:, :2]), points[:, 2:] / scale], 1)
+    points = jnp.where(mirrored, points[landmarks.FLIP_INDICES], points)
+    rotation = jnp.where(mirrored, rotations.mirror(record["rotation"]), record["rotation"])
+    rotation = rotations.turn(rotation, angle)
 
-    turn = rotations.anchor_angle(rotation)
-    by_points = framing.upright(points.at[:, 2].set(0), turn)
-    width = jnp.log(boxes.side(box) * warp.CROP_MARGIN / 2 / scale)
-    by_box = jnp.r_[turn, warp.to_crop(view, boxes.centre(box)[None])[0], width]
-    upright = jnp.where(jnp.isfinite(by_points), by_points, jnp.where(record["is_face"], by_box, jnp.nan))
-    return Sample(window, view, rotation, points, record["is_face"], upright, record["sigma_deg"])
+    anchor = rotations.anchor_angle(rotation)
+    anchor = jnp.where(jnp.isfinite(anchor), anchor, -angle)  # heads in photos are mostly upright
+    by_points = framing.of_roi(Roi.around(points.at[:, 2].set(0), anchor), margin)
+    by_box = framing.of_roi(
+        Roi(warp.to_crop(affine, boxes.centre(box)[None])[0], boxes.side(box) / scale, anchor), margin
+    )
+    upright = jnp.where(record["is_head"], jnp.where(jnp.isfinite(by_points), by_points, by_box), jnp.nan)
+    azimuth = jnp.where(mirrored, -record["azimuth_deg"], record["azimuth_deg"])
+    return Sample(window, affine, rotation, points, record["is_head"], upright, record["sigma_deg"], azimuth)

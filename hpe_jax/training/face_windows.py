@@ -10,11 +10,14 @@ import cv2
 import numpy as np
 from tqdm import tqdm
 
-from hpe_jax.geometry import pyramid, warp
+from hpe_jax.geometry import boxes, windows
+from hpe_jax.geometry.pyramid import Pyramid
+from hpe_jax.geometry.roi import Roi
 from hpe_jax.models.spec import PoseSpec
 
-Record = dict[str, Any]  # window, box, rotation, landmarks, sigma_deg, is_face; coordinates are the window's
-_CACHE_VERSION = 2  # raise it when the records' content changes
+Record = dict[str, Any]  # see `make_record`
+_STRIDES = (0.9, 1.65)  # those that `estimate` meets
+_CACHE_VERSION = 3  # raise it when the records' content changes
 
 
 class Records:
@@ -54,32 +57,69 @@ class Records:
             partial.unlink(missing_ok=True)
 
 
-def face_records(faces: Any, spec: PoseSpec) -> Records:
-    key = f"faces {faces.dataset_info.data_dir} {faces.split} {spec.window_shape}"
-    return Records(key, len(faces), lambda index: make_record(faces[index], spec, extend=True))
+def face_records(faces: Any, spec: PoseSpec, vary: bool = True) -> Records:
+    """A record for each face: at a random scale if it is to `vary`, and else as `estimate` would cut it."""
+
+    def make(index: int) -> Record:
+        stride = np.random.default_rng(index).uniform(*_STRIDES) if vary else None
+        return make_record(faces[index], spec, stride, extend=True)
+
+    return Records(f"{records_key(faces, spec)} {vary}", len(faces), make)
+
+
+def records_key(source: Any, spec: PoseSpec) -> str:
+    return f"{source.dataset_info.data_dir} {source.split} {spec.window_shape} {spec.crop_margin}"
 
 
 def stack(records: Sequence[Record]) -> Record:
     return {name: np.stack([record[name] for record in records]) for name in records[0]}
 
 
-def make_record(face: dict[str, Any], spec: PoseSpec, is_face: bool = True, extend: bool = False) -> Record:
-    placement = warp.place_window(face["box"], spec.crop_size)
+def make_record(
+    face: dict[str, Any],
+    spec: PoseSpec,
+    stride: float | None = None,
+    is_head: bool = True,
+    extend: bool = False,
+) -> Record:
+    """The window round a face, with its labels in the window's pixels.
+
+    Args:
+      face: an example of a data set.
+      spec: the net that the window is for.
+      stride: window pixels between the crop's, if the image is that fine. By default, as `estimate` has it.
+      is_head: false for a box on something else.
+      extend: whether to go on beyond the image, where it would be black.
+    """
+    image, box, points = face["image"], face["box"], face["landmarks"]
+    zoom = 1 if stride is None else float(stride * spec.crop_size / spec.crop_margin / boxes.side(box))
+    if 1 / min(image.shape[:2]) < zoom < 1:
+        image = cv2.resize(image, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_AREA)
+        box, points = _scaled(box, points, zoom, np.zeros(2))
+    level, origin, _ = spec.place_window(Roi.of_box(box))
     window = np.zeros(spec.window_shape, np.float32)
-    pyramid.cut_window(face["image"], placement, window)
+    windows.cut_window(Pyramid(np.atleast_3d(image), spec.colour), int(level), origin.tolist(), 0, window)
     if extend:
-        photo = warp.box_in_window(np.array([0, 0, *face["image"].shape[1::-1]]) - 0.5, placement)
-        window = _extended(window, photo)
-    points = face["landmarks"]
-    points = np.c_[placement.to_window(points[:, :2]), points[:, 2] / placement.pixel_size]
+        outline = np.array([0, 0, *image.shape[1::-1]]) - 0.5
+        window = _extended(window, _scaled(outline, points, 0.5**level, origin)[0])
+    box, points = _scaled(box, points, 0.5**level, origin)
     return {
         "window": window.round().astype(np.uint8),
-        "box": warp.box_in_window(face["box"], placement).astype(np.float32),
+        "box": box,
         "rotation": face["rotation"].astype(np.float32),
-        "landmarks": points.astype(np.float32),
+        "landmarks": points,
         "sigma_deg": np.array(face.get("sigma_deg", 0), np.float32),
-        "is_face": np.array(is_face),
+        "azimuth_deg": np.array(face.get("azimuth_deg", np.nan), np.float32),
+        "is_head": np.array(is_head),
     }
+
+
+def _scaled(
+    box: np.ndarray, points: np.ndarray, zoom: float, origin: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """A box and landmarks, once their image is resized and then cut at `origin`."""
+    x, y = (zoom - 1) / 2 - origin
+    return (zoom * box + [x, y, x, y]).astype(np.float32), (zoom * points + [x, y, 0]).astype(np.float32)
 
 
 def _extended(window: np.ndarray, photo: np.ndarray) -> np.ndarray:

@@ -6,12 +6,29 @@ import numpy as np
 from jaxtyping import Float
 
 from hpe_jax.arrays import Array
+from hpe_jax.geometry import boxes
 
 
 def expose(key: Array, image: Float[Array, "s s c"], lighting: bool) -> Float[Array, "s s c"]:
     """Pixels from 0 to 255, under random light and noise if `lighting` is set."""
     light_key, noise_key = jax.random.split(key)
-    return (_add_noise(noise_key, _relight(light_key, image)) if lighting else image).clip(0, 255)
+    if lighting:
+        image = _add_noise(noise_key, _relight(light_key, image))
+    return image.clip(0, 255).round()
+
+
+def backlight(key: Array, image: Float[Array, "s s c"], box: Float[Array, "4"], chance: float) -> Array:
+    """With that chance, an oval round the head goes dark and what lies beyond it goes bright."""
+    u, steps = jax.random.uniform(key, (7,)), np.arange(len(image), dtype=np.float32)
+    size = boxes.side(box)
+    middle = boxes.centre(box) + size * (0.24 * u[:2] - np.array([0.12, 0.22], np.float32))
+    x, y = (
+        (steps - middle[0]) / (size * (0.48 + 0.25 * u[2])),
+        (steps - middle[1]) / (size * (0.65 + 0.3 * u[3])),
+    )
+    inside = (6 * (1.1 - x[None, :, None] ** 2 - y[:, None, None] ** 2)).clip(0, 1)
+    dark, bright = image * (0.08 + 0.4 * u[4] ** 2), image + (255 - image) * jnp.minimum(0.4 + u[5], 0.97)
+    return jnp.where(u[6] < chance, bright + inside * (dark - bright), image)
 
 
 def blur(key: Array, image: Float[Array, "s s c"], max_blur: Array) -> Float[Array, "s s c"]:

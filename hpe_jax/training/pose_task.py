@@ -1,7 +1,8 @@
 """Training a pose net: its data, its losses and its validation."""
 
 import functools
-from pathlib import Path
+import math
+from typing import Any
 
 import grain
 import jax
@@ -10,19 +11,20 @@ import numpy as np
 from absl import logging
 from ml_collections import ConfigDict
 
-import hpe_datasets
 from hpe_jax.arrays import Array, PyTree
 from hpe_jax.geometry import framing, landmarks
 from hpe_jax.models import imagenet, store
+from hpe_jax.models.layers import DEVICE_AXIS
 from hpe_jax.models.model import load_model, pose_net
 from hpe_jax.models.spec import PoseSpec
-from hpe_jax.training import augment, face_windows, losses, tilt
-from hpe_jax.training.background import face_or_not_records
-from hpe_jax.training.face_windows import Records
+from hpe_jax.training import augment, face_windows, losses, sources
+from hpe_jax.training.face_windows import Record, Records
+from hpe_jax.training.mining import scene_records
 from hpe_jax.training.task import init_variables, warm_started
 
 _MEAN_FACE_SAMPLES = 4096
 _VALIDATION_BATCH = 32
+_PER_PHOTO = 12  # windows from each whole photo
 
 
 class PoseTask:
@@ -30,40 +32,44 @@ class PoseTask:
 
     def __init__(self, config: ConfigDict) -> None:
         self._config = config
-        self._spec = PoseSpec(**config.model)
-        self.spec: PoseSpec | None = self._spec
-        if config.anchor_share and (self._spec.order != "reordered" or self._spec.method != "agpe"):
+        self.spec = PoseSpec(**config.model)
+        if config.anchor_share and (self.spec.order != "reordered" or self.spec.method != "agpe"):
             raise ValueError("Anchors need model.method='agpe' and model.order='reordered'.")
-        if config.tsir_only and (self._spec.straighten != "tsir" or self._spec.method != "agpe"):
+        if config.tsir_only and (self.spec.straighten != "tsir" or self.spec.method != "agpe"):
             raise ValueError("tsir_only needs model.method='agpe' and model.straighten='tsir'.")
-        self._net = pose_net(self._spec, jnp.dtype(config.dtype))
+        self._net = pose_net(self.spec, jnp.dtype(config.dtype))
         self._faces = [self._face_records(name) for name in config.data.train]
-        self.epoch_size = sum(len(faces) for faces, _ in self._faces)
+        self.epoch_size = sum(map(len, self._faces))
         self.examples = self._mixture()
-        self._held_out = self._face_records(config.data.validation)[0] if config.data.validation else None
+        self._held_out = self._face_records(config.data.validation, False) if config.data.validation else None
 
     def init(self, key: Array) -> PyTree:
-        variables = init_variables(self._net, key, self._spec.window_shape, (2, 3))
+        variables = init_variables(self._net, key, self.spec.window_shape, (2, 3))
         if self._config.imagenet:
-            variables = imagenet.load_backbones(variables, self._spec)
+            variables = imagenet.load_backbones(variables, self.spec)
         if self._config.start_from:
             variables = warm_started(variables, load_model(self._config.start_from).pose.variables)
         return variables | {"mean_face": self._mean_face()._asdict()}
 
     def loss_terms(self, variables: PyTree, batch: PyTree, keys: Array) -> tuple[losses.Terms, PyTree]:
-        sample = jax.vmap(functools.partial(augment.augmented, config=self._config.augment))(keys, batch)
+        config, sample = self._config, jax.vmap(self._augmented)(keys, batch)
         options = self._known_turn(variables, sample)
-        if self._config.augment.nudge:
-            options["nudge"] = jax.vmap(lambda key: augment.random_nudge(jax.random.fold_in(key, 100)))(keys)
-        if twins := round(self._config.anchor_share * len(keys)):
-            upright = jnp.nan_to_num(sample.upright[:twins])
-            options["anchor_framing"] = (
-                upright if self._spec.tsir_reframes else framing.of_turn(upright[:, 0])
+        if config.augment.nudge:
+            options["jitter"] = jax.vmap(lambda key: augment.random_jitter(jax.random.fold_in(key, 100)))(
+                keys
             )
+        twins, anchor_weight = math.ceil(config.anchor_share * config.batch_size), None
+        if twins:  # the batch's first examples, which are dealt to the devices in turn
+            places = np.arange(0, twins, jax.device_count())
+            anchor_weight = places + jax.lax.axis_index(DEVICE_AXIS) < twins
+            upright = jnp.nan_to_num(sample.upright[: len(places)])
+            options["anchor_framing"] = upright if self.spec.tsir_reframes else framing.of_turn(upright[:, 0])
         outputs, updates = self._net.apply(
-            variables, sample.window, sample.view, True, mutable="batch_stats", **options
+            variables, sample.window, sample.affine, True, mutable="batch_stats", **options
         )
-        terms = losses.pose_losses(outputs, sample, self._spec.order, self._config.hopeless_deg)
+        terms = losses.pose_losses(
+            outputs, sample, self.spec, config.hopeless_deg, anchor_weight, twins / config.batch_size
+        )
         if self._config.tsir_only:  # XLA then drops AGPE's pass
             statistics = variables["batch_stats"] | {"tsir": updates["batch_stats"]["tsir"]}
             return {name: terms[name] for name in ("turn", "framing") if name in terms}, statistics
@@ -80,44 +86,54 @@ class PoseTask:
 
     @functools.partial(jax.jit, static_argnums=0)
     def _held_out_terms(self, variables: PyTree, batch: PyTree) -> losses.Terms:
-        sample = jax.vmap(augment.plain)(batch)
+        sample = jax.vmap(augment.plain, (0, None))(batch, self.spec.crop_margin)
         outputs = self._net.apply(
-            variables, sample.window, sample.view, **self._known_turn(variables, sample)
+            variables, sample.window, sample.affine, **self._known_turn(variables, sample)
         )
-        return losses.pose_losses(outputs, sample, self._spec.order)
+        return losses.pose_losses(outputs, sample, self.spec)
+
+    def _augmented(self, key: Array, record: Record) -> augment.Sample:
+        if (limit := self._config.data.max_elevation_deg) < 90:
+            record = augment.without_steep_labels(record, limit)
+        return augment.augmented(key, record, self.spec.crop_margin, self._config.augment)
 
     def _known_turn(self, variables: PyTree, sample: augment.Sample) -> dict[str, Array]:
-        if self._spec.straighten != "svd":
-            return {}
-        points = jnp.nan_to_num(sample.landmarks)
-        return {"known": framing.of_turn(landmarks.upright_angle(points, variables["mean_face"]["points"]))}
+        match self.spec.straighten:
+            case "svd":
+                angle = landmarks.upright_angle(
+                    jnp.nan_to_num(sample.landmarks), variables["mean_face"]["points"]
+                )
+            case "anchor":
+                angle = jnp.nan_to_num(sample.upright[:, 0])
+            case _:
+                return {}
+        return {"known": framing.of_turn(angle)}
 
-    def _face_records(self, name: str) -> tuple[Records, str]:
-        """A data set's records, and the folder that it is prepared in."""
-        source = hpe_datasets.load(name, self._config.data.path)
-        folder = source.dataset_info.data_dir
-        return self._cached(face_windows.face_records(source, self._spec), folder), folder
+    def _face_records(self, name: str, vary: bool = True) -> Records:
+        source = sources.load(name, self._config.data)
+        return self._cached(face_windows.face_records(source, self.spec, vary), source)
 
-    def _cached(self, records: Records, folder: str) -> Records:
-        return records.cached(folder) if self._config.data.cache else records
+    def _cached(self, records: Records, source: Any) -> Records:
+        return records.cached(source.dataset_info.data_dir) if self._config.data.cache else records
 
     def _mixture(self) -> grain.MapDataset:
-        data, parts = self._config.data, []
-        for faces, folder in self._faces:
-            share = len(faces) / self.epoch_size
-            parts.append((faces, share * (1 - data.tilted - data.face_or_not)))
-            if data.tilted:
-                tilted = tilt.tilted_records(faces, Path(data.path) / data.head_mesh)
-                parts.append((self._cached(tilted, folder), share * data.tilted))
+        data, parts = self._config.data, list(self._faces)
+        weights = [
+            (1 - data.face_or_not) * share for share in sources.shares(parts, data.shares, "data.shares")
+        ]
         if data.face_or_not:
-            scenes = hpe_datasets.load(data.scenes, data.path)
-            background = face_or_not_records(scenes, self._spec, load_model(data.mistakes_of))
-            parts.append((self._cached(background, scenes.dataset_info.data_dir), data.face_or_not))
-        streams = [grain.MapDataset.source(part).shuffle(self._config.seed).repeat() for part, _ in parts]
-        return grain.MapDataset.mix(streams, [weight for _, weight in parts])
+            scenes, model = sources.scenes(data), load_model(data.mistakes_of) if data.mistakes_of else None
+            parts += [
+                self._cached(scene_records(photos, self.spec, model, _PER_PHOTO), photos) for photos in scenes
+            ]
+            weights += [
+                data.face_or_not * share
+                for share in sources.shares(scenes, data.scene_shares, "data.scene_shares")
+            ]
+        return sources.mix(parts, weights, self._config.seed)
 
     def _mean_face(self) -> landmarks.MeanFace:
-        faces = self._faces[0][0]
+        faces = self._faces[0]
         if not all(np.isfinite(faces[0][label]).all() for label in ("landmarks", "rotation")):
             logging.info("The training faces have no 3D landmarks, so the shipped mean face stands in.")
             return load_model().mean_face

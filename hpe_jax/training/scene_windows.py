@@ -1,94 +1,156 @@
-"""The detector's training windows: pieces of photos, with further faces pasted in."""
+"""The detector's training windows: pieces of photos, with further heads pasted in.
+
+A window's `boxes` are heads, each boxed round its face. `shows_face` is 1 or 0 for each, or NaN where
+that is unclear. Its `ignore` boxes are neither head nor background.
+"""
 
 import functools
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+from jaxtyping import Float
 
-from hpe_jax.geometry import boxes, pyramid, warp
+from hpe_jax.geometry import boxes, pyramid, windows
+from hpe_jax.geometry.pyramid import Pyramid
+from hpe_jax.models.model import Model
 from hpe_jax.training.face_windows import Record, Records
+from hpe_jax.training.mining import hard_negatives
 
 WINDOW_SIZE = 128
 MAX_BOXES = 24
+_CACHED_PHOTOS = 16384
 _PHOTO_LEVELS = 6
-_PASTE_LEVELS = (1, 1, 1, 2, 2, 2, 3)  # a face's record spans about 80 pixels at level 0
+_PASTE_LEVELS = (1, 1, 1, 1, 2, 2, 2)  # a face spans about 50 pixels of its record
+_FACING, _AWAY = np.cos(np.radians([100, 125]))  # between these, a head may or may not show its face
+
+
+class _Photo(NamedTuple):
+    levels: list[np.ndarray]
+    heads: Float[np.ndarray, "n 5"]  # a box, and whether it shows a face
+    ignore: Float[np.ndarray, "m 4"]
+    mistakes: Float[np.ndarray, "k 4"]
 
 
 class SceneWindows:
-    """Draws random windows. Their `boxes` are faces, their `ignore` boxes neither face nor background."""
+    """Draws a random window from a photo.
 
-    def __init__(self, scenes: Any, faces: Sequence[Records], background: Records, cache_size: int) -> None:
-        self._scenes, self._faces, self._background = scenes, faces, background
-        self._read = functools.lru_cache(cache_size)(self._read_pyramid)
+    Args:
+      scenes: data sets of whole photos.
+      heads: records to paste in.
+      head_shares: how often each of those is drawn on.
+      background: records with no head in them, which are pasted too, so that a pasted edge says nothing.
+      model: with it, windows are also drawn round this detector's mistakes.
+    """
 
-    def __call__(self, index: int, rng: np.random.Generator) -> Record:
-        levels, faces, ignore = self._read(index)
-        placement = _random_placement(levels[0].shape, faces, rng)
+    def __init__(
+        self,
+        scenes: Sequence[Any],
+        heads: Sequence[Records],
+        head_shares: Sequence[float],
+        background: Records,
+        model: Model | None,
+    ) -> None:
+        self._scenes, self._model = scenes, model
+        self._pasted = [background, *heads]
+        self._thresholds = 0.25 + 0.75 * np.cumsum([0, *head_shares[:-1]])
+        self._read = functools.lru_cache(_CACHED_PHOTOS)(self._read_photo)
+
+    def __call__(self, index: tuple[int, int], rng: np.random.Generator) -> Record:
+        """`index` picks a data set, and a photo in it."""
+        photo = self._read(*index)
+        level, origin = _random_place(photo, rng)
         window = np.zeros((WINDOW_SIZE, WINDOW_SIZE, 1), np.float32)
-        pyramid.cut_window(levels[placement.level], placement._replace(level=0), window)
-        faces, ignore = warp.box_in_window(faces, placement), warp.box_in_window(ignore, placement)
+        windows.cut_window(Pyramid(photo.levels[level]), 0, origin.tolist(), 0, window)
+        heads = np.c_[_reduced(photo.heads[:, :4], level, -origin), photo.heads[:, 4]]
+        ignore = _reduced(photo.ignore, level, -origin)
 
-        for _ in range(rng.choice((0, 0, 1, 2, 3, 4))):
-            # Some patches hold no face, so that a pasted edge says nothing.
-            source = (
-                self._background if rng.random() < 0.25 else self._faces[int(rng.integers(len(self._faces)))]
-            )
+        for _ in range((0, 0, 1, 2, 3, 4)[rng.integers(6)]):
+            source = self._pasted[np.searchsorted(self._thresholds, rng.random())]
             record = source[int(rng.integers(len(source)))]
-            box = _paste(window, record, faces, rng)
-            if box is not None and record["is_face"]:
-                faces = np.concatenate([faces, box[None]])
+            box = _paste(window, record, heads[:, :4], rng)
+            if box is not None and record["is_head"]:
+                heads = np.vstack([heads, [*box, _shows_face(_facing(record))]])
+        heads = _nearest(heads)
         return {
             "window": window.round().astype(np.uint8),
-            "boxes": _nearest(faces),
+            "boxes": heads[:, :4],
+            "shows_face": heads[:, 4],
             "ignore": _nearest(ignore),
         }
 
-    def _read_pyramid(self, index: int) -> tuple[list[np.ndarray], np.ndarray, np.ndarray]:
-        scene = self._scenes[index]
-        levels = pyramid.levels(pyramid.reduce(scene["image"], 0), _PHOTO_LEVELS)
-        return [level.round().astype(np.uint8) for level in levels], scene["boxes"], scene["ignore"]
+    def _read_photo(self, source: int, index: int) -> _Photo:
+        scene = self._scenes[source][index]
+        levels = Pyramid(scene["image"])
+        facing = np.full(len(scene["boxes"]), np.nan if "head_boxes" in scene else 1)
+        if "rotations" in scene:
+            facing = scene["rotations"][:, 2, 2]
+        return _Photo(
+            [levels.make(level).round().astype(np.uint8) for level in range(_PHOTO_LEVELS)],
+            np.c_[scene["boxes"], _shows_face(facing)],
+            scene["ignore"],
+            hard_negatives(self._model, scene)[:6] if self._model else np.empty((0, 4)),
+        )
 
 
-def _random_placement(
-    shape: tuple[int, ...], faces: np.ndarray, rng: np.random.Generator
-) -> pyramid.Placement:
-    """Half the windows hold a face at a size that the detector answers to; the rest fall anywhere."""
-    level, middle = rng.choice((0, 0, 1, 1, 2)), rng.uniform(0.1, 0.9, 2) * shape[1::-1]
-    if len(faces) and rng.random() < 0.5:
-        face = faces[rng.integers(len(faces))]
-        level = int(np.clip(np.log2(boxes.side(face) / 11) - rng.uniform(0, 1.2), 0, _PHOTO_LEVELS - 1))
-        middle = boxes.centre(face) + rng.uniform(-36, 36, 2) * 2**level
-    return pyramid.Placement(np.int32(level), (middle / 2**level - WINDOW_SIZE / 2).astype(np.int32))
+def _facing(record: Record) -> np.ndarray:
+    """The cosine of the angle between the nose and the way to the camera."""
+    exact = record["rotation"][2, 2]
+    return exact if np.isfinite(exact) else np.cos(np.radians(record["azimuth_deg"]))
+
+
+def _shows_face(facing: np.ndarray) -> np.ndarray:
+    return np.where(facing > _FACING, 1, np.where(facing < _AWAY, 0, np.nan))
+
+
+def _reduced(box: np.ndarray, level: int, shift: np.ndarray) -> np.ndarray:
+    """Boxes at a level of the pyramid, and then moved."""
+    return (box + 0.5) / 2**level - 0.5 + np.concatenate([shift, shift])
+
+
+def _random_place(photo: _Photo, rng: np.random.Generator) -> tuple[int, np.ndarray]:
+    """A level and a window's corner: round a head or a mistake at a size that counts, or else anywhere."""
+    level, middle = (0, 0, 1, 1, 2)[rng.integers(5)], rng.uniform(0.1, 0.9, 2) * photo.levels[0].shape[1::-1]
+    draw = rng.random()
+    targets = photo.heads[:, :4] if draw < 0.45 and len(photo.heads) else photo.mistakes
+    if len(targets) and draw < 0.75:
+        target = targets[rng.integers(len(targets))]
+        level = int(np.clip(np.log2(boxes.side(target) / 11) - rng.uniform(0, 1.2), 0, _PHOTO_LEVELS - 1))
+        middle = boxes.centre(target) + rng.uniform(-36, 36, 2) * 2**level
+    return level, (middle / 2**level - WINDOW_SIZE / 2).astype(np.int32)
 
 
 def _paste(
-    window: np.ndarray, record: Record, faces: np.ndarray, rng: np.random.Generator
+    window: np.ndarray, record: Record, heads: np.ndarray, rng: np.random.Generator
 ) -> np.ndarray | None:
-    """Blends a record in and returns its box, or does nothing if it would cover one of `faces`."""
+    """Blends a record in and returns its box, or does nothing if it would cover one of `heads`."""
     level = _PASTE_LEVELS[rng.integers(len(_PASTE_LEVELS))]
     size = len(record["window"]) >> level
     margin = max(0, 20 - size // 4)
     x, y = corner = rng.integers(margin, WINDOW_SIZE - size - margin + 1, 2)
-    box = (record["box"] + 0.5) / 2**level - 0.5 + np.tile(corner, 2)
-    if (boxes.containment(boxes.from_centre(corner + size / 2, np.full(2, 0.8 * size)), faces) > 0.15).any():
+    box = _reduced(record["box"], level, corner)
+    radius = int(min(size / 2, boxes.side(box) * rng.uniform(0.95, 1.4)))
+    if (
+        boxes.containment(boxes.from_centre(corner + size / 2, np.full(2, 1.8 * radius)), heads) > 0.15
+    ).any():
         return None
-    patch, target = pyramid.reduce(record["window"], level), window[y : y + size, x : x + size]
-    target += _mask(size, int(rng.integers(3))) * (patch - target)
-    return box.astype(np.float32)
+    gain = rng.uniform(0.12, 0.6) if rng.random() < 0.12 else 1  # in shadow, or against the light
+    patch, target = gain * pyramid.reduce(record["window"], level), window[y : y + size, x : x + size]
+    target += _mask(size, max(1, radius), int(rng.integers(3))) * (patch - target)
+    return box
 
 
 @functools.cache
-def _mask(size: int, shape: int) -> np.ndarray:
-    """A feathered disc, a rounded square, or the whole square."""
-    steps = abs(np.linspace(-1, 1, size, dtype=np.float32))
-    power, edge = ((2, 1.0), (4, 0.92), (4, 2.0))[shape]
-    return ((edge - (steps[:, None] ** power + steps**power) ** (1 / power)) * 6).clip(0, 1)[..., None]
+def _mask(size: int, radius: int, shape: int) -> np.ndarray:
+    """A feathered disc, a feathered square with round corners, or a sharp square."""
+    steps = abs(np.arange(size, dtype=np.float32) - (size - 1) / 2) / radius
+    power, sharpness = ((2, 6), (4, 6), (12, 30))[shape]
+    return ((1 - (steps[:, None] ** power + steps**power) ** (1 / power)) * sharpness).clip(0, 1)[..., None]
 
 
 def _nearest(found: np.ndarray) -> np.ndarray:
-    """The `MAX_BOXES` boxes nearest the window's middle, padded with empty ones far outside."""
-    padded = np.full((MAX_BOXES, 4), -1e4, np.float32)
-    order = np.argsort(abs(boxes.centre(found) - WINDOW_SIZE / 2).max(-1))[:MAX_BOXES]
+    """The `MAX_BOXES` rows whose boxes are nearest the window's middle, padded with empty ones far outside."""
+    padded = np.full((MAX_BOXES, found.shape[1]), -1e4, np.float32)
+    order = np.argsort(abs(boxes.centre(found[:, :4]) - WINDOW_SIZE / 2).max(-1))[:MAX_BOXES]
     padded[: len(order)] = found[order]
     return padded

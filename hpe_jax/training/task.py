@@ -5,15 +5,16 @@ from typing import Protocol
 import grain
 import jax
 import jax.numpy as jnp
+import numpy as np
 from flax import traverse_util
 
 from hpe_jax.arrays import Array, PyTree
-from hpe_jax.models.spec import PoseSpec
+from hpe_jax.models.spec import DetectorSpec, PoseSpec
 
 
 class Task(Protocol):
     file_name: str  # of the weights in the workdir
-    spec: PoseSpec | None
+    spec: PoseSpec | DetectorSpec
     epoch_size: int
     examples: grain.MapDataset  # endless, and the same on every host and every run
 
@@ -33,9 +34,16 @@ def init_variables(net: PyTree, key: Array, *shapes: tuple[int, ...]) -> PyTree:
 
 
 def warm_started(variables: PyTree, trained: PyTree) -> PyTree:
-    """The variables, with trained ones in place of those that have the same name and shape."""
-    ours, theirs = traverse_util.flatten_dict(variables), traverse_util.flatten_dict(trained)
-    fitting = {name: theirs[name] for name in ours.keys() & theirs if ours[name].shape == theirs[name].shape}
+    """The variables, with trained ones in place of those that have the same name and shape.
+
+    A convolution that has gained input channels starts with no weight on them.
+    """
+    ours, fitting = traverse_util.flatten_dict(variables), {}
+    for name, value in traverse_util.flatten_dict(trained).items():
+        if name in ours and value.ndim == ours[name].ndim == 4:
+            value = np.pad(value, ((0, 0), (0, 0), (0, max(0, ours[name].shape[2] - value.shape[2])), (0, 0)))
+        if name in ours and value.shape == ours[name].shape:
+            fitting[name] = value
     if not fitting:
         raise ValueError("No weights of the model in start_from fit this config's net.")
     return traverse_util.unflatten_dict(ours | fitting)

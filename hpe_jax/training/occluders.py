@@ -1,4 +1,4 @@
-"""Things in the way of a face: clutter, what people wear, and the picture's edge."""
+"""Synthetic occluders: clutter, what people wear, and the picture's edge."""
 
 import jax
 import jax.numpy as jnp
@@ -6,17 +6,19 @@ import numpy as np
 from jaxtyping import Float
 
 from hpe_jax.arrays import Array
-from hpe_jax.geometry import boxes, landmarks, rotations
+from hpe_jax.geometry import boxes, landmarks, rotations, warp, windows
 from hpe_jax.training.photometric import unit_grid
 
 _MASKED = np.r_[2:15, 29, 30]  # the landmarks that a face mask covers
 _EYES = (np.r_[36:42], np.r_[42:48])
 
 
-def occlude(key: Array, image: Float[Array, "s s c"], chance: float) -> Float[Array, "s s c"]:
+def clutter(
+    key: Array, image: Float[Array, "s s c"], face_size: Array | float, chance: float
+) -> Float[Array, "s s c"]:
     """With that chance, a blob like a hand or a cup; with half of it, a thin bar."""
     u = jax.random.uniform(key, (13,))
-    x, y = unit_grid(len(image))
+    x, y = (0.625 * len(image) / face_size * axis for axis in unit_grid(len(image)))
     along, across = _turned(x - 1.2 * u[0] + 0.6, y - 1.2 * u[1] + 0.5, -180 * u[2])
     blob = ((along / (0.15 + 0.45 * u[3])) ** 4 + (across / (0.08 + 0.22 * u[4])) ** 4 < 1) & (u[5] < chance)
     _, across = _turned(x - u[6] + 0.5, y - u[7] + 0.5, -180 * u[8])
@@ -27,10 +29,10 @@ def occlude(key: Array, image: Float[Array, "s s c"], chance: float) -> Float[Ar
     return jnp.where(bar, 255 * u[0], jnp.where(blob, filling, image))
 
 
-def dress(
+def worn(
     key: Array, image: Float[Array, "s s c"], points: Float[Array, "68 3"], rotation: Array, chance: float
 ) -> Float[Array, "s s c"]:
-    """With that chance, a face mask or sunglasses. A face without labels gets neither."""
+    """With that chance, a face mask or sunglasses. A face without labels, or turned away, gets neither."""
     u, turn = jax.random.uniform(key, (9,)), rotations.anchor_angle(rotation)
     steps = np.arange(len(image), dtype=np.float32)
     x, y = _turned(steps[None, :, None], steps[:, None, None], turn)
@@ -45,11 +47,13 @@ def dress(
         return u[5] * (across + down) + (1 - u[5]) * (across**2 + down**2) < 1
 
     shade = 255 * jnp.where(masked, u[6] ** 0.7, 0.4 * u[6] ** 3)
-    worn = shade + 0.3 * u[7] ** 3 * (image - shade)
-    return jnp.where((covered(_EYES[0]) | covered(_EYES[1])) & (u[8] < chance), worn, image)
+    cloth = shade + 0.3 * u[7] ** 3 * (image - shade)
+    return jnp.where(
+        (covered(_EYES[0]) | covered(_EYES[1])) & (u[8] < chance) & (rotation[2, 2] > -0.1), cloth, image
+    )
 
 
-def cut_off(key: Array, image: Float[Array, "s s c"], box: Float[Array, "4"], chance: float) -> Array:
+def truncate(key: Array, image: Float[Array, "s s c"], box: Float[Array, "4"], chance: float) -> Array:
     """With that chance, black beyond some sides of the box, as where a photo ends close to a face."""
     u = jax.random.uniform(key, (9,))
     margins = boxes.side(box) * jnp.where((u[:4] < 0.5) & (u[8] < chance), 0.35 * u[4:8] - 0.15, jnp.inf)
@@ -60,6 +64,18 @@ def cut_off(key: Array, image: Float[Array, "s s c"], box: Float[Array, "4"], ch
         * ((top < steps) & (steps < bottom))[:, None, None]
         * ((left < steps) & (steps < right))[:, None]
     )
+
+
+def unread(
+    window: Float[Array, "s s c"], affine: Float[Array, "2 3"], margin: float
+) -> Float[Array, "s s c"]:
+    """The window with its darkest value where `estimate` would not have read the image for this crop."""
+    steps = np.arange(len(window), dtype=np.float32)
+    x, y = steps[None, :, None] - affine[0, 2], steps[:, None, None] - affine[1, 2]
+    scale = warp.scale_of(affine)
+    across, down = (abs(affine[0, axis] * x + affine[1, axis] * y) for axis in (0, 1))
+    read = jnp.maximum(across, down) < scale * (scale * windows.REACH * 2 / margin + 3)
+    return jnp.where(read, window, window.min())
 
 
 def _turned(x: Array, y: Array, turn: Array) -> tuple[Array, Array]:

@@ -1,0 +1,160 @@
+"""One pass, from an ROI to a face and the next ROI. It is pure, and serves photos, boxes, tracking and export.
+
+    ROI ──> crop ──> TSIR, AGPE ──> face, next ROI ──> settled? ──> Faces
+     ^                                                    │ no
+     └────────────────────────────────────────────────────┘
+
+`host.py` and `traced.py` read the pixels and do the repeating.
+"""
+
+import dataclasses
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Bool, Float
+
+from hpe_jax.arrays import Array, namespace, select, small_matmul, smooth_norm
+from hpe_jax.estimation.augmentation import predict
+from hpe_jax.estimation.faces import Faces
+from hpe_jax.geometry import boxes, camera, landmarks, pyramid, rotations, warp
+from hpe_jax.geometry.refine import refine
+from hpe_jax.geometry.roi import Roi
+from hpe_jax.models.model import Model
+from hpe_jax.models.spec import Heads, PoseSpec
+
+MAX_PASSES = 3
+REPORT_SCORE = 0.5  # from which a head is reported
+KEEP_SCORE = 0.15  # from which it is worth another pass, or another frame
+
+_LOST_DEG = 14.0  # past this expected error, TSIR has often turned the face the wrong way up
+_NO_HEAD_DEG = 90.0  # added to the expected error where the net is sure that there is no head
+# How far off its crop a face may be: in degrees, as a share of its size, and in the logarithm of its size.
+_SETTLED = (20.0, 0.12, 0.18)
+_EYE = np.eye(2, dtype=np.float32)
+
+
+class Query(NamedTuple):
+    """Where to look for each face, and what is known of it."""
+
+    roi: Roi
+    aligned: Bool[Array, "*faces"]  # whether the ROI fits the face already, so that TSIR is not needed
+    prior: Float[Array, "*faces"]  # the detector's logit, or NaN
+    stretch: Float[Array, "*faces 2 2"]  # how the lens deforms the picture there
+
+    @classmethod
+    def of(
+        cls, roi: Roi, aligned: bool = False, prior: Array | None = None, lens: camera.Camera | None = None
+    ) -> "Query":
+        zeros = namespace(roi.size).zeros(roi.size.shape, np.float32)
+        stretch = zeros[..., None, None] + _EYE if lens is None else camera.stretch(lens, roi.centre)
+        return cls(roi, zeros < aligned, zeros + np.nan if prior is None else prior, stretch)
+
+
+class Pass(NamedTuple):
+    faces: Faces
+    next: Query
+    settled: Bool[Array, "*faces"]  # whether another pass would gain nothing
+
+
+def step(model: Model, windows: Float[Array, "n s s c"], query: Query) -> Pass:
+    """Measures each face once.
+
+    Args:
+      model: the nets.
+      windows: the pixels that `model.spec.place_window(query.roi)` picks, with `MISSING` for the rest.
+      query: where to look.
+
+    Returns:
+      The faces, relative to the line of sight, and where to look next for those that have not settled.
+    """
+    spec, roi = model.spec, query.roi
+    in_window = spec.place_window(roi).to_window(roi)
+    affine = _stretched(in_window.affine(spec.crop_margin), query.stretch)
+    heads, framing = predict(model, pyramid.fill_missing(windows), affine, query.aligned)
+    heads = _refined(model, heads)
+    faces = _faces(spec, heads, query)
+    if heads.landmarks is None:
+        return Pass(faces, query, faces.valid)
+
+    # In the crop's coordinates: where the face is, and where AGPE was looking.
+    if spec.straighten == "svd":
+        found = Roi.around(heads.landmarks, landmarks.upright_angle(heads.landmarks, model.mean_face.points))
+    else:
+        found = Roi.of_landmarks(heads.landmarks, heads.rotation)
+    seen = Roi(framing[:, 1:3], jnp.exp(framing[:, 3]) * 2 / spec.crop_margin, framing[:, 0])
+
+    lost = (faces.error_deg > _LOST_DEG) & ~query.aligned & (spec.straighten == "tsir")
+    fits = _fits(spec, found, seen, query.aligned)
+    given_up = (faces.score < KEEP_SCORE) & (query.aligned | jnp.isfinite(query.prior))
+    to_image = _stretched(roi.affine(spec.crop_margin), query.stretch)
+    following = Roi(
+        warp.from_crop(to_image, found.centre[:, None])[:, 0],
+        found.size * roi.size * spec.crop_margin / 2,
+        roi.angle + jnp.where(lost, 180, found.angle),
+    )
+    return Pass(faces, query._replace(roi=following, aligned=~lost), (fits & ~lost) | given_up)
+
+
+def surer(earlier: Faces, later: Faces) -> Faces:
+    """For each face, the later pass's result, unless the earlier one expects the smaller error."""
+    return select(earlier.error_deg < later.error_deg, earlier, later)
+
+
+def score_features(heads: Heads, prior: Float[Array, "n"]) -> Float[Array, "n 4"]:
+    """What `PoseSpec.calibration` weighs."""
+    assert heads.head_logit is not None and heads.log_error is not None
+    known_prior = jnp.where(jnp.isfinite(prior), prior, 0)
+    return jnp.stack([jnp.ones_like(prior), heads.head_logit, heads.log_error, known_prior], -1)
+
+
+def _stretched(affine: Float[Array, "n 2 3"], stretch: Float[Array, "n 2 2"]) -> Float[Array, "n 2 3"]:
+    return jnp.concatenate([small_matmul(stretch, affine[..., :2]), affine[..., 2:]], -1)
+
+
+def _fits(spec: PoseSpec, found: Roi, seen: Roi, aligned: Array) -> Bool[Array, "n"]:
+    """Whether the crop that AGPE saw was near enough the face's own."""
+    turn = abs(rotations.wrap(found.angle - seen.angle))
+    shift = smooth_norm(found.centre - seen.centre) / found.size
+    zoom = abs(jnp.log(found.size / seen.size))
+    fits = (shift < _SETTLED[1]) & (zoom < _SETTLED[2])
+    if spec.straighten != "none":  # a net without TSIR is straightened by its own first pass
+        fits &= (turn < _SETTLED[0]) & (aligned | (spec.straighten == "tsir"))
+    return fits
+
+
+def _refined(model: Model, heads: Heads) -> Heads:
+    spec = model.spec
+    if not spec.refine_share or heads.landmarks is None:
+        return heads
+    fit = refine(heads.landmarks[..., :2], heads.rotation, model.mean_face, spec.refine_steps)
+    return heads._replace(rotation=rotations.interpolate(heads.rotation, fit.rotation, spec.refine_share))
+
+
+def _faces(spec: PoseSpec, heads: Heads, query: Query) -> Faces:
+    """The net's outputs, carried from the crop into the image."""
+    roi, count = query.roi, len(query.prior)
+    nothing = jnp.full(count, jnp.nan)
+    points, box = jnp.full((count, landmarks.COUNT, 3), jnp.nan), roi.box
+    if heads.landmarks is not None:
+        flat = warp.from_crop(
+            _stretched(roi.affine(spec.crop_margin), query.stretch), heads.landmarks[..., :2]
+        )
+        depth = landmarks.centred(heads.landmarks[..., 2:]) * roi.size[:, None, None] * spec.crop_margin / 2
+        points, box = jnp.concatenate([flat, depth], -1), boxes.around(flat)
+
+    score, error = jnp.where(jnp.isfinite(query.prior), jax.nn.sigmoid(query.prior), 1), nothing
+    if heads.head_logit is not None and heads.log_error is not None:
+        weights = np.array(spec.calibration, np.float32)
+        score = jax.nn.sigmoid((score_features(heads, query.prior) * weights).sum(-1))
+        error = jnp.exp(heads.log_error) + _NO_HEAD_DEG * jax.nn.sigmoid(-heads.head_logit) ** 4
+    faces = dataclasses.replace(
+        Faces.padding(count),
+        valid=jnp.ones(count, bool),
+        score=score,
+        box=box,
+        landmarks=points,
+        error_deg=error,
+    )
+    return faces.with_rotation(rotations.turn(heads.rotation, -roi.angle))

@@ -1,0 +1,96 @@
+"""Hard-negative mining: a detector's mistakes on whole photos, from which both nets learn what is no head."""
+
+import functools
+import hashlib
+from typing import Any
+
+import jax
+import numpy as np
+from jaxtyping import Float
+
+from hpe_jax.estimation import host, tiles
+from hpe_jax.geometry import boxes
+from hpe_jax.geometry.pyramid import Pyramid
+from hpe_jax.models.model import Model
+from hpe_jax.models.spec import PoseSpec
+from hpe_jax.training.face_windows import Record, Records, make_record, records_key
+
+_MAX_OVERLAP = 0.13  # with a labelled or doubtful face
+_MAX_CONTAINMENT = 0.7
+_MIN_SIZE = 18
+_MIN_MISTAKE = 0.08  # the detector's score
+_WIDE_STRIDES = (0.55, 1.3)  # finer than for other faces, to leave room round them for loose boxes
+_UNLABELLED = {"rotation": np.full((3, 3), np.nan), "landmarks": np.full((68, 3), np.nan)}
+
+Scene = dict[str, Any]
+Pick = tuple[np.ndarray, np.ndarray, bool]  # an image, a box, and whether it holds a head
+
+
+def scene_records(scenes: Any, spec: PoseSpec, model: Model | None, per_photo: int) -> Records:
+    """Windows from whole photos.
+
+    Args:
+      scenes: the photos.
+      spec: the pose net that the windows are for.
+      model: with it, the windows show the photos' true heads and this detector's likeliest mistakes.
+        Without those heads a net would learn to tell the data sets apart instead.
+      per_photo: the number of windows from each photo. Random boxes with no head in them fill it up.
+    """
+
+    @functools.lru_cache(maxsize=1)
+    def read(photo: int) -> tuple[Scene, list[Pick]]:
+        scene = scenes[photo]
+        return scene, _picks(model, scene, per_photo, np.random.default_rng(photo)) if model else []
+
+    def make(index: int) -> Record:
+        (scene, picks), rng = read(index // per_photo), np.random.default_rng(index)
+        number = index % per_photo
+        image, box, is_head = picks[number] if number < len(picks) else _random_pick(scene, rng)
+        stride = rng.uniform(*_WIDE_STRIDES)
+        return make_record({"image": image, "box": box, **_UNLABELLED}, spec, stride, is_head)
+
+    weights = jax.tree.leaves(model.detector.variables) if model else []
+    digest = hashlib.sha256(b"".join(map(bytes, weights))).hexdigest()
+    return Records(f"{records_key(scenes, spec)} {per_photo} {digest}", per_photo * len(scenes), make)
+
+
+def hard_negatives(model: Model, scene: Scene) -> Float[np.ndarray, "n 4"]:
+    """The boxes that the detector proposes where there is no head, likeliest first."""
+    pyramid = Pyramid(scene["image"])
+    found = host.propose(model, pyramid, tiles.cover(pyramid, 1), "heads", _MIN_MISTAKE).box
+    return found[(_overlap(found, scene) < 1) & (boxes.side(found) > _MIN_SIZE)]
+
+
+def _picks(model: Model, scene: Scene, count: int, rng: np.random.Generator) -> list[Pick]:
+    heads = rng.permutation(scene["boxes"][boxes.side(scene["boxes"]) > _MIN_SIZE])
+    picks = [(scene["image"], box, True) for box in np.tile(heads, (2, 1))[: count // 3]]
+    # On its side, the same background draws other mistakes.
+    sideways = {key: scene[key][:, [1, 0, 3, 2]] for key in ("boxes", "ignore")}
+    sideways["image"] = np.ascontiguousarray(scene["image"].swapaxes(0, 1))
+    for photo, most in ((scene, count // 2), (sideways, count // 4)):
+        picks += [(photo["image"], box, False) for box in hard_negatives(model, photo)[:most]]
+    return picks
+
+
+def _random_pick(scene: Scene, rng: np.random.Generator, tries: int = 64) -> Pick:
+    """Half lie anywhere, and half just off a face, where a lost track ends up."""
+    image_size, faces = np.array(scene["image"].shape[1::-1]), scene["boxes"]
+    size = np.exp(rng.uniform(np.log(18), np.log(max(19, 0.6 * image_size.min())), (tries, 1)))
+    middle = rng.uniform(0, 1, (tries, 2)) * image_size
+    if len(faces) and rng.random() < 0.5:
+        near = faces[rng.integers(len(faces))]
+        size = boxes.side(near) * np.exp(rng.normal(-0.1, 0.45, (tries, 1)))
+        middle = boxes.centre(near) + boxes.side(near) * rng.normal(0, 0.8, (tries, 2))
+    candidates = boxes.from_centre(middle, size).astype(np.float32)
+    best = np.maximum(_overlap(candidates, scene), 1).argmin()  # the first that is clear, else the clearest
+    return scene["image"], candidates[best], False
+
+
+def _overlap(candidates: np.ndarray, scene: Scene) -> np.ndarray:
+    """Under 1 for boxes that are clear of every head. One that is merely loose round a face is not."""
+    labelled = np.concatenate([scene["boxes"], scene["ignore"]])
+    candidates = candidates[:, None]
+    loose = boxes.containment(candidates, labelled) * (boxes.side(candidates) > boxes.side(labelled))
+    return np.maximum(boxes.iou(candidates, labelled) / _MAX_OVERLAP, loose / _MAX_CONTAINMENT).max(
+        -1, initial=0
+    )
