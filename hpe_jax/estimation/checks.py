@@ -2,7 +2,7 @@
 
 import math
 import os
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import Any, Protocol, TypeAlias
 
 import jax
 import jax.numpy as jnp
@@ -12,10 +12,15 @@ from hpe_jax.arrays import Array, is_traced
 from hpe_jax.geometry.camera import Camera
 from hpe_jax.limits import MAX_FACES, MAX_PIXELS
 
-if TYPE_CHECKING:
-    from PIL import Image
 
-ImageLike: TypeAlias = "np.ndarray | jax.Array | Image.Image | str | os.PathLike[str]"
+class HasPixels(Protocol):
+    """Such as a Pillow image."""
+
+    @property
+    def __array_interface__(self) -> dict[str, Any]: ...
+
+
+ImageLike: TypeAlias = np.ndarray | jax.Array | HasPixels | str | os.PathLike[str]
 _IMAGE = "an array of shape (..., H, W, 3), of integers or floats"
 _MAX_COORDINATE = 1e7
 
