@@ -10,8 +10,8 @@ from tqdm import tqdm
 
 from hpe_jax import Faces, Model, estimate
 from hpe_jax.estimation import host
-from hpe_jax.estimation.faces import unpack
 from hpe_jax.geometry import boxes, landmarks, rotations
+from hpe_jax.geometry.roi import Roi
 
 MIN_OVERLAP = 0.3  # the IoU above which a found face is the labelled one
 _BATCH = 16
@@ -60,7 +60,7 @@ def _given(model: Model, batch: list[dict[str, Any]]) -> list[Faces]:
     box, points = (np.stack([example[key] for example in batch]) for key in ("box", "landmarks"))
     if model.spec.straighten == "svd" and np.isfinite(points[..., :2]).all():  # as the paper tests it
         turn = landmarks.upright_angle(points, model.mean_face.points)
-        return [unpack(host.measure_boxes(model, images, box, turn))]
+        return [host.measure(model, images, Roi.around(np.nan_to_num(points), turn), aligned=True)]
     return [estimate(image, boxes=one[None], model=model) for image, one in zip(images, box, strict=True)]
 
 
