@@ -63,7 +63,7 @@ def test_dark_frames_change_no_id(gain):
 
 def test_look_alikes_keep_their_ids_when_the_resolution_changes():
     frame = pair("orange", "orange")
-    before, after = run([frame, cv2.resize(frame, (480, 360))])
+    before, after = run([frame, cv2.resize(frame, (280, 210))])
     assert len(before) == 2 and from_left_to_right(before) == from_left_to_right(after)
 
 

@@ -1,11 +1,10 @@
 """`Tracker`, the way in for video."""
 
-from typing import Literal
-
 import numpy as np
 from jaxtyping import Shaped
 
 from hpe_jax.estimation import checks
+from hpe_jax.estimation.detect import Find
 from hpe_jax.estimation.faces import Faces, seen_by
 from hpe_jax.geometry.camera import Camera
 from hpe_jax.models.model import ModelLike, load_model
@@ -34,17 +33,14 @@ class Tracker:
         camera: Camera | None = None,
         smooth: bool = True,
         motion_regions: bool = True,
-        find: Literal["faces", "heads"] = "faces",
+        find: Find = "faces",
         people: int | None = None,
         max_faces: int | None = None,
         min_size: float | None = None,
     ) -> None:
-        if camera is not None:
-            checks.check_camera(camera)
         self._settings = Settings(
-            load_model(model), smooth, motion_regions, find, people, max_faces, min_size
+            load_model(model), smooth, motion_regions, find, people, max_faces, min_size, camera
         )
-        self._camera = camera
         self.state = tracker.init()
 
     def update(
@@ -67,4 +63,5 @@ class Tracker:
         if frame.dtype != np.uint8:
             frame = frame.astype(np.float32, copy=False)
         self.state, faces = tracker.step(self._settings, self.state, frame, float(time_s), preview)
-        return seen_by(faces, self._camera, self._settings.model.mean_face) if self._camera else faces
+        camera, model = self._settings.camera, self._settings.model
+        return seen_by(faces, camera, model.mean_face) if camera else faces

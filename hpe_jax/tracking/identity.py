@@ -1,7 +1,7 @@
 """Deciding who each followed face is, by appearance, place and continuity."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -34,6 +34,13 @@ class Gallery(NamedTuple):
     next_id: int = 0
 
 
+def solver() -> Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]:
+    """The Hungarian assignment. SciPy is slow to import, and photos do not need it."""
+    from scipy.optimize import linear_sum_assignment
+
+    return linear_sum_assignment
+
+
 def associate(
     gallery: Gallery, tracks: Sequence[Track], width: int, cut_s: float, people: int | None
 ) -> tuple[Gallery, list[Track]]:
@@ -49,14 +56,12 @@ def associate(
     Returns:
       The next gallery, and the tracks. Those past `people` are left out.
     """
-    from scipy.optimize import linear_sum_assignment  # slow to import, and photos do not need it
-
     places = np.array([track.place for track in tracks]) / [width, width, 1] - [0, 0, math.log(width)]
     vacancies = len(tracks) if people is None else min(len(tracks), people - len(gallery.people))
     # Where ids are scarce, the largest faces get them.
     as_stranger = _STRANGER - 1e-3 * places[:, 2:].repeat(vacancies, 1)
     cost = np.c_[_costs(gallery.people, tracks, places, cut_s), as_stranger]
-    rows, columns = linear_sum_assignment(cost)
+    rows, columns = solver()(cost)
 
     ids, known, next_id, named = (
         [*gallery.people, *[NOBODY] * vacancies],

@@ -4,15 +4,16 @@ import dataclasses
 import functools
 import math
 from collections.abc import Callable
-from typing import Literal
 
 import numpy as np
 from jaxtyping import Shaped
 
+from hpe_jax.estimation import checks, detect
+from hpe_jax.geometry.camera import Camera
+from hpe_jax.geometry.pyramid import Pyramid
 from hpe_jax.models.model import Model, load_model
 
 Preview = Callable[[tuple[int, int]], np.ndarray]  # from a (width, height) to the frame in RGB at that size
-SMALLEST_FACE = 12  # that the detector finds, in pixels of a pyramid level
 _PREVIEW_SIDE = 640
 
 
@@ -23,20 +24,17 @@ class Settings:
     model: Model
     smooth: bool = True
     motion_regions: bool = True
-    find: Literal["faces", "heads"] = "faces"
+    find: detect.Find = "faces"
     people: int | None = None
     max_faces: int | None = None
     min_size: float | None = None
+    camera: Camera | None = None  # with it, crops undo what the lens does off its axis
 
     def __post_init__(self) -> None:
-        if self.find not in ("faces", "heads"):
-            raise ValueError(f"Expected find to be 'faces' or 'heads', got {self.find!r}.")
+        checks.check_options(False, None, self.find, self.min_size, self.camera)
         for name, count in (("people", self.people), ("max_faces", self.max_faces)):
             if count is not None and not (isinstance(count, int | np.integer) and count > 0):
                 raise ValueError(f"Expected {name} to be a whole number from 1, got {count!r}.")
-        size = self.min_size
-        if size is not None and not (isinstance(size, int | float | np.number) and 0 < size < math.inf):
-            raise ValueError(f"Expected min_size to be a positive number of pixels, got {size!r}.")
 
     @functools.cached_property
     def guide(self) -> Model:
@@ -46,9 +44,7 @@ class Settings:
     @functools.cached_property
     def first_level(self) -> int:
         """The finest level of the pyramid that is searched."""
-        if self.min_size is None:
-            return self.model.first_level
-        return min(max(0, math.floor(math.log2(self.min_size / SMALLEST_FACE))), 3)
+        return detect.first_level(self.model, self.min_size)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -56,6 +52,10 @@ class Scene:
     pixels: Shaped[np.ndarray, "h w c"]
     time_s: float
     preview: Preview | None = None
+
+    @functools.cached_property
+    def pyramid(self) -> Pyramid:
+        return Pyramid(self.pixels)
 
     @functools.cached_property
     def colour(self) -> Shaped[np.ndarray, "y x k"]:

@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Float
 
-from hpe_jax.estimation import host
-from hpe_jax.estimation.detect import same_face
+from hpe_jax.estimation import host, tiles
+from hpe_jax.estimation.detect import Proposals, same_face
 from hpe_jax.estimation.faces import Faces
-from hpe_jax.tracking import bridge, motion
+from hpe_jax.tracking import motion
 from hpe_jax.tracking.inputs import Scene, Settings
 
 _SWEEP_S = 0.29  # every tile has its turn in this time, so no new face waits longer
@@ -45,26 +45,27 @@ def search(
       The next sweep, and any new faces.
     """
     now, first_level = scene.time_s, settings.first_level
-    tiles = bridge.plan(*scene.pixels.shape[:2], first_level)
-    searched_s = list(sweep.searched_s or [-math.inf] * len(tiles))
-    due = _turns(len(tiles), sweep.time_s, now)
+    plan = tiles.plan(*scene.pixels.shape[:2], first_level, tiles.SHAPES[:1])
+    searched_s = list(sweep.searched_s or [-math.inf] * len(plan))
+    due = _turns(len(plan), sweep.time_s, now)
     stale = [i for i in due if now - searched_s[i] > _REFRESH_S or not settings.motion_regions]
     regions = motion.Regions(history, known, scene)
 
     def has_motion(i: int) -> bool:
+        pieces = zip(plan[i].pieces, plan[i].regions.tolist(), strict=True)
         return any(
-            regions.moved(box, searched_s[i], _MIN_MOVED << 2 * (level - first_level))
-            for level, box in tiles[i].regions
+            regions.moved(box, searched_s[i], _MIN_MOVED << 2 * (piece.level - first_level))
+            for piece, box in pieces
         )
 
     chosen = [i for i in due if i in stale or has_motion(i)]
     if hurry:
-        others = sorted(set(range(len(tiles))) - set(due), key=searched_s.__getitem__)
+        others = sorted(set(range(len(plan))) - set(due), key=searched_s.__getitem__)
         chosen += [i for i in others if not settings.motion_regions or has_motion(i)][:_HURRIED_TILES]
     if not chosen:
         return Sweep(now, sweep.searched_s), None
 
-    box, score = bridge.propose(settings.guide, scene.pixels, [tiles[i] for i in chosen], first_level)
+    box, logit = host.propose(settings.guide, scene.pyramid, [plan[i] for i in chosen], settings.find)
     new = ~same_face(box[:, None], known).any(-1)
     if not stale:
         since_s = min(searched_s[i] for i in chosen)
@@ -74,7 +75,14 @@ def search(
     sweep = Sweep(now, tuple(searched_s))
     if not new.any():
         return sweep, None
-    faces = host.confirmed(settings.guide, scene.pixels, box[new], score[new])
+    faces = host.confirm(
+        settings.guide,
+        scene.pyramid,
+        Proposals(box[new], logit[new]),
+        settings.find,
+        settings.min_size,
+        settings.camera,
+    )
     return sweep, faces[~same_face(faces.box[:, None], known).any(-1)]
 
 

@@ -8,20 +8,20 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Float, Shaped
 
-from hpe_jax.estimation.detect import overshadowed
+from hpe_jax.estimation import detect, host
 from hpe_jax.estimation.faces import Faces
-from hpe_jax.tracking import appearance, bridge, identity, motion, search, tracks
-from hpe_jax.tracking.bridge import REPORT_SCORE, Roi
-from hpe_jax.tracking.inputs import SMALLEST_FACE, Preview, Scene, Settings
+from hpe_jax.estimation.step import KEEP_SCORE, REPORT_SCORE
+from hpe_jax.geometry import boxes
+from hpe_jax.geometry.roi import Roi
+from hpe_jax.tracking import appearance, identity, motion, search, tracks
+from hpe_jax.tracking.inputs import Preview, Scene, Settings
 from hpe_jax.tracking.tracks import NOBODY, Track
 
 __all__ = ["Settings", "State", "init", "step"]
 
-FOLLOW_SCORE = 0.3  # to keep following a face whose picture has not changed suddenly
 _LOST_S = 0.5  # how long the pose net keeps looking where a lost face should be
 _MAX_DRIFT, _CHECK_S = 0.15, 0.5  # after this much change, or this long, a face's identity is checked
 _INCUMBENCY = 1.5  # how much larger a new face must be to take a followed one's place under `max_faces`
-_TURNED_AWAY = math.cos(math.radians(110))  # a head turned further from the camera shows no face
 _NO_FACES = dataclasses.replace(Faces.padding(0), id=np.zeros(0, np.int32))
 
 
@@ -63,10 +63,11 @@ def step(
         raise ValueError(
             f"Expected a time in seconds that does not go back, got {time_s} after {state.time_s}."
         )
-    if frame.shape != state.shape:  # as in a recorded call, when the connection changes
+    if frame.shape != state.shape:  # the first frame, or a recorded call whose connection changes
+        _warm_up(settings)
         state = State(gallery=state.gallery)
     scene = Scene(frame, time_s, preview)
-    history = motion.update(state.history, frame, SMALLEST_FACE // 3 << settings.first_level, time_s)
+    history = motion.update(state.history, frame, detect.SMALLEST_FACE // 3 << settings.first_level, time_s)
 
     # Predict and measure.
     followed = [*state.in_view, *(track for track in state.lost if time_s - track.seen_s <= _LOST_S)]
@@ -96,14 +97,25 @@ def step(
     return state, _report(settings, in_view)
 
 
+def _warm_up(settings: Settings) -> None:
+    """Does all that is slow the first time, so that no later frame stalls."""
+    host.warm_up(settings.guide)
+    host.warm_up(settings.model)
+    tracks.warm_up()
+    identity.solver()
+
+
 def _follow(settings: Settings, scene: Scene, followed: Sequence[Track]) -> list[Track]:
     """The tracks whose face is where they expect it, updated."""
     if not followed:
         return []
-    faces = bridge.measure(settings.guide, scene.pixels, tracks.predict(followed, scene.time_s), aligned=True)
+    rois = tracks.predict(followed, scene.time_s)
+    faces = host.measure(
+        settings.guide, [scene.pyramid] * len(followed), rois, aligned=True, camera=settings.camera
+    )
     kept = []
     for track, face in zip(followed, _each(_with_own_rotation(settings, scene, faces)), strict=True):
-        if face.score[0] >= FOLLOW_SCORE and _is_in_frame(face, scene):
+        if face.score[0] >= KEEP_SCORE and _is_in_frame(face, scene):
             track = tracks.update(track, face, scene.pixels, scene.time_s, settings.smooth)
             if track.change < tracks.SUDDEN_CHANGE or face.score[0] >= REPORT_SCORE:
                 kept.append(track)
@@ -111,14 +123,18 @@ def _follow(settings: Settings, scene: Scene, followed: Sequence[Track]) -> list
         return kept
     # Where heads cross, two tracks land on the front one. It stays with the one whose picture changed least.
     kept.sort(key=lambda track: track.change)
-    return [track for track, repeats in zip(kept, overshadowed(_boxes(kept)), strict=True) if not repeats]
+    return [
+        track for track, repeats in zip(kept, detect.non_maxima(_boxes(kept)), strict=True) if not repeats
+    ]
 
 
 def _is_in_frame(face: Faces, scene: Scene) -> bool:
     x0, y0, x1, y1 = face.box[0].tolist()
     height, width, _ = scene.pixels.shape
     return (
-        0 <= x0 + x1 < 2 * width and 0 <= y0 + y1 < 2 * height and max(x1 - x0, y1 - y0) >= SMALLEST_FACE / 2
+        0 <= x0 + x1 < 2 * width
+        and 0 <= y0 + y1 < 2 * height
+        and max(x1 - x0, y1 - y0) >= detect.SMALLEST_FACE / 2
     )
 
 
@@ -126,16 +142,16 @@ def _with_own_rotation(settings: Settings, scene: Scene, faces: Faces) -> Faces:
     """The guide's faces, with the rotation that the chosen model gives them."""
     if settings.guide is settings.model:
         return faces
-    from hpe_jax.geometry import boxes
-
-    rois = Roi(boxes.centre(faces.box), boxes.side(faces.box), np.zeros(len(faces), np.float32))
-    return faces.with_rotation(bridge.measure(settings.model, scene.pixels, rois, aligned=False).rotation)
+    own = host.measure(
+        settings.model, [scene.pyramid] * len(faces), Roi.of_box(faces.box), camera=settings.camera
+    )
+    return faces.with_rotation(own.rotation)
 
 
 def _chosen(settings: Settings, candidates: list[Track]) -> list[Track]:
     """The largest faces, as `min_size` and `max_faces` ask."""
     if settings.min_size:
-        candidates = [track for track in candidates if track.size >= settings.min_size]
+        candidates = [track for track in candidates if boxes.side(track.face.box[0]) >= settings.min_size]
     if settings.max_faces:
         candidates = sorted(candidates, key=lambda t: -t.size * (1 if t.id == NOBODY else _INCUMBENCY))
     return candidates[: settings.max_faces]
@@ -154,7 +170,7 @@ def _described(scene: Scene, track: Track, everyone: Sequence[Track]) -> Track:
 
 def _report(settings: Settings, in_view: Sequence[Track]) -> Faces:
     if settings.find == "faces":  # a head that turns away is still followed, and so keeps its id
-        in_view = [track for track in in_view if track.face.rotation[0, 2, 2] > _TURNED_AWAY]
+        in_view = [track for track in in_view if detect.shows_face(track.face)[0]]
     if not in_view:
         return _NO_FACES
     faces = tracks.joined([track.face for track in in_view])

@@ -1,6 +1,7 @@
 """One face from frame to frame: where to look for it next, and what a measurement makes of it."""
 
 import dataclasses
+import functools
 import math
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -12,8 +13,8 @@ from jaxtyping import Float, Shaped
 from hpe_jax.arrays import Array
 from hpe_jax.estimation.faces import Faces
 from hpe_jax.geometry import boxes, landmarks, rotations
+from hpe_jax.geometry.roi import Roi
 from hpe_jax.tracking import appearance, kalman
-from hpe_jax.tracking.bridge import Roi
 
 NOBODY = -1
 SUDDEN_CHANGE = 0.1  # of the template: more than a face's own motion makes between two frames
@@ -60,7 +61,7 @@ def update(
     if track is None:
         state, dt = kalman.init(*_box_and_rotation(face.landmarks[0], face.rotation[0])), 0.0
     else:
-        state, dt = track.filter, time_s - track.seen_s
+        state, dt = track.filter, float(time_s - track.seen_s)
     state, outputs = _filtered(state, dt, face.landmarks, face.rotation)
     place, velocity, angle, moved, points = jax.tree.map(np.asarray, outputs)
     if smooth:
@@ -73,6 +74,14 @@ def update(
     return started._replace(
         id=track.id, change=change, drift=track.drift + change, descriptor=track.descriptor
     )
+
+
+@functools.cache
+def warm_up() -> None:
+    """Compiles what `update` runs, so that the first face to come does not wait for it."""
+    face = dataclasses.replace(Faces.padding(1), landmarks=np.eye(landmarks.COUNT, 3, dtype=np.float32)[None])
+    frame = np.zeros((1, 1, 1), np.uint8)
+    update(update(None, face, frame, 0.0, True), face, frame, 0.0, True)
 
 
 def pose_of(points: Float[Array, "*batch 68 3"], rotation: Float[Array, "*batch 3 3"]) -> kalman.Pose:
