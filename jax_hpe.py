@@ -1,5 +1,4 @@
 """The public names of `hpe_jax`."""
 
-from hpe_jax import Camera, Faces, Model, Tracker, estimate, load_model
-
-__all__ = ["Camera", "Faces", "Model", "Tracker", "estimate", "load_model"]
+from hpe_jax import *  # noqa: F403
+from hpe_jax import __all__, __version__  # noqa: F401

@@ -1,4 +1,4 @@
-"""Ending a long job cleanly on SIGTERM or Ctrl-C."""
+"""Ending a long job cleanly on Ctrl-C, SIGTERM or a closed terminal."""
 
 import contextlib
 import signal
@@ -12,7 +12,7 @@ class Stopped(Exception):
 
 @contextlib.contextmanager
 def stop_requests() -> Iterator[threading.Event]:
-    """Turns the first SIGTERM or Ctrl-C into an event, so that the step in hand can finish and be saved."""
+    """Turns the first such signal into an event, so that the step in hand can finish and be saved."""
     stop, main = threading.Event(), threading.current_thread() is threading.main_thread()
 
     def request(number: int, _frame: object) -> None:
@@ -20,7 +20,11 @@ def stop_requests() -> Iterator[threading.Event]:
             raise KeyboardInterrupt  # a second Ctrl-C does not wait
         stop.set()
 
-    previous = {number: signal.signal(number, request) for number in (signal.SIGTERM, signal.SIGINT) if main}
+    numbers = [signal.SIGTERM, signal.SIGINT]
+    for name in ("SIGHUP", "SIGBREAK"):  # Unix has one, and Windows the other
+        if (number := getattr(signal, name, None)) and signal.getsignal(number) != signal.SIG_IGN:  # nohup
+            numbers.append(number)
+    previous = {number: signal.signal(number, request) for number in numbers if main}
     try:
         yield stop
     finally:

@@ -1,6 +1,7 @@
 """Pictures and videos made from the bundled photo, and a way to run the command."""
 
 import csv
+import dataclasses
 import functools
 import subprocess
 import sys
@@ -10,6 +11,7 @@ from pathlib import Path
 import av
 import cv2
 import numpy as np
+from scipy.spatial.transform import Rotation
 
 import hpe_jax
 from hpe_jax.media.photos import read_photo
@@ -54,16 +56,22 @@ def write_video(
     aspect=None,
     options=None,
     pixels="yuv420p",
+    coding=None,
+    prepare=None,
 ):
-    """`times` are in milliseconds; `sound` names an audio codec."""
+    """`times` are in milliseconds; `sound` names an audio codec; `prepare` is called with the stream."""
     times = [40 * i for i in range(len(frames))] if times is None else times
     with av.open(str(path), "w", options=options or {}) as file:
-        stream = file.add_stream(codec, 25, {"crf": "14", "bf": "0"} if codec == "libx264" else {})
-        stream.height, stream.width = frames[0].shape[:2]
-        stream.pix_fmt = pixels
+        stream = file.add_stream(
+            codec, 25, ({"crf": "14", "bf": "0"} if codec == "libx264" else {}) | (coding or {})
+        )
+        stream.codec_context.height, stream.codec_context.width = frames[0].shape[:2]
+        stream.codec_context.pix_fmt = pixels
         stream.time_base = stream.codec_context.time_base = Fraction(1, 1000)
         if rotation:
             stream.set_display_rotation(rotation)
+        if prepare:
+            prepare(stream)
         if aspect:
             stream.codec_context.sample_aspect_ratio = aspect
         if sound:
@@ -98,6 +106,17 @@ def angles_of(rows):
 
 def angles(faces):
     return np.stack([faces.pitch, faces.yaw, faces.roll], -1)
+
+
+def posed(azimuths, ids=None):
+    """Tracked faces that look level, each in its direction."""
+    count = len(azimuths)
+    rotation = (
+        Rotation.from_euler("y", np.reshape(azimuths, (-1, 1)), degrees=True).as_matrix() if count else []
+    )
+    faces = hpe_jax.Faces.padding(count).with_rotation(np.reshape(rotation, (-1, 3, 3)).astype(np.float32))
+    ids = np.array(range(count) if ids is None else ids, np.int32)
+    return dataclasses.replace(faces, valid=np.ones(count, bool), id=ids)
 
 
 def command(*arguments, **options):

@@ -11,7 +11,7 @@ import pytest
 from samples import COMMAND, PHOTO, ROOT, command, drifting, write_video
 from test_photo_command import in_scratch  # noqa: F401
 
-import hpe_jax
+import jax_hpe
 from hpe_jax.commands import catalogue, evaluate
 from hpe_jax.commands.configs import read_config
 from hpe_jax.commands.estimate import run
@@ -61,7 +61,7 @@ def test_a_mistyped_command_line_gets_one_line(arguments, message):
 
 
 def test_the_version_is_the_packages(capsys):
-    assert refusal("--version") == 0 and capsys.readouterr().out == f"hpe-jax {hpe_jax.__version__}\n"
+    assert refusal("--version") == 0 and capsys.readouterr().out == f"hpe-jax {jax_hpe.__version__}\n"
 
 
 @pytest.mark.parametrize("name", ["quick", str(ROOT / "configs/quick.py")])

@@ -2,16 +2,20 @@ import json
 import shutil
 from pathlib import Path
 
+import cv2
 import numpy as np
 import pytest
 from PIL import Image
-from samples import PHOTO, angles, command, read_table, scene
+from samples import PHOTO, angles, angles_of, command, read_table, scene
 
-from hpe_jax import estimate
+from hpe_jax import Camera, estimate
 from hpe_jax.commands.estimate import run
 from hpe_jax.commands.options import Options
 
-COLUMNS = "source,frame,time_s,face_id,score,x0,y0,x1,y1,pitch_deg,yaw_deg,roll_deg,error_deg"
+COLUMNS = (
+    "source,frame,time_s,face_id,score,x0,y0,x1,y1,pitch_deg,yaw_deg,roll_deg,error_deg,"
+    "azimuth_deg,elevation_deg,tilt_deg"
+)
 
 
 @pytest.fixture(autouse=True)
@@ -74,3 +78,18 @@ def test_json_lines_with_landmarks_and_a_camera(photo):
         float(row["landmark_30_y"]) == record["landmarks"][30][1]
         and 500 < float(row["z_mm"]) == record["z_mm"]
     )
+    assert list(row)[-4:] == ["landmark_67_z", "azimuth_deg", "elevation_deg", "tilt_deg"]
+
+
+def test_a_calibration_file_gives_the_camera(photo):
+    matrix, distortion = np.array([[400.0, 0, 250], [0, 400, 260], [0, 0, 1]]), np.array([-0.3, 0.1, 0, 0, 0])
+    file = cv2.FileStorage("lens.yml", cv2.FILE_STORAGE_WRITE)
+    file.write("camera_matrix", matrix)
+    file.write("distortion_coefficients", distortion)
+    file.release()
+    rows, faces = (
+        table(PHOTO, calibration="lens.yml"),
+        estimate(photo, camera=Camera.from_matrix(matrix, distortion)),
+    )
+    np.testing.assert_allclose(angles_of(rows), angles(faces), atol=0.01)
+    assert float(rows[0]["z_mm"]) == pytest.approx(faces.position_mm[0, 2], abs=0.01)

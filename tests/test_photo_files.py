@@ -10,11 +10,12 @@ from pathlib import Path
 import cv2
 import numpy as np
 import pytest
-from PIL import Image
-from samples import PHOTO, angles, angles_of, drifting, write_video
+from PIL import Image, ImageCms
+from samples import PHOTO, angles, angles_of, drifting, scene, write_video
 from test_photo_command import in_scratch, table  # noqa: F401
 
 from hpe_jax import estimate
+from hpe_jax.commands.sources import find_sources
 from hpe_jax.media.photos import read_photo
 
 # For each EXIF orientation, how the upright picture is stored.
@@ -126,3 +127,47 @@ def test_a_photo_past_the_limit_is_refused_from_its_header():
     content[29:33] = struct.pack(">I", zlib.crc32(content[12:29]))
     with pytest.raises(ValueError, match=r"over the limit of [\d,]+ pixels"):
         read_photo(io.BytesIO(content))
+
+
+def test_a_pillow_image_is_turned_upright_and_left_as_it_is(photo):
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    Image.fromarray(STORED[6](photo[:100])).save("phone.png", exif=exif.tobytes())
+    with Image.open("phone.png") as opened:
+        assert np.array_equal(read_photo(opened), photo[:100]) and opened.size == (100, 512)
+
+
+def test_every_page_of_a_tiff_is_read_and_annotated(photo):
+    pages = [Image.fromarray(page) for page in (photo, scene(), photo[:300, 100:], photo[::4, ::4])]
+    pages[3].encoderinfo = {"tiffinfo": {254: 1}}  # a thumbnail is no page
+    pages[0].save("pages.tif", save_all=True, append_images=pages[1:])
+    rows = table("pages.tif", annotate="out")
+    assert [row["frame"] for row in rows] == ["0", "2"]
+    assert float(rows[0]["x0"]) - float(rows[1]["x0"]) == pytest.approx(100, abs=3)
+    with Image.open("out/pages.tif.pose.tif") as drawn:
+        drawn.seek(1)
+        assert drawn.n_frames == 3 and np.array_equal(drawn, scene())
+
+
+@pytest.mark.parametrize("suffix", ["jpg", "png", "webp"])
+def test_an_annotated_photo_keeps_its_colour_profile(photo, suffix):
+    profile = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
+    Image.fromarray(photo).save("in.jpg", icc_profile=profile)
+    table("in.jpg", annotate=f"out.{suffix}")
+    assert Image.open(f"out.{suffix}").info["icc_profile"] == profile
+
+
+def test_a_folder_gives_every_video_and_counts_the_rest(caplog):
+    Path("in").mkdir()
+    videos = {
+        "a.mod": ("mpg", "mpeg4"), "b.264": ("h264", "libx264"), "c.hevc": ("hevc", "libx265"),
+        "d.y4m": ("y4m", "rawvideo"), "e.asf": ("asf", "wmv2"), "f": ("mp4", "libx264"),
+    }  # fmt: skip
+    for name, (suffix, codec) in videos.items():
+        Path(write_video(f"clip.{suffix}", [scene()] * 12, codec=codec)).rename(f"in/{name}")
+    Path("in/notes.nfo").write_text("FFmpeg would show this as a video.\n" * 99)
+    Path("in/list.txt").write_text("ffconcat version 1.0\nfile e.asf\n")
+    Path("in/drawing.svg").write_text('<?xml version="1.0"?>\n<svg xmlns="http://www.w3.org/2000/svg"/>')
+    Path("in/.hidden.mp4").touch()
+    assert [source.name for source in find_sources(["in"])] == [f"in/{name}" for name in videos]
+    assert caplog.messages == ["in: passed over 3 holding no photo or video, 1 hidden."]

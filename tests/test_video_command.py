@@ -1,8 +1,11 @@
 import contextlib
+import dataclasses
+import io
 import signal
 import socket
 import struct
 import subprocess
+import sys
 import time
 from fractions import Fraction
 from pathlib import Path
@@ -10,15 +13,19 @@ from pathlib import Path
 import av
 import cv2
 import numpy as np
+import pandas
 import pytest
 from PIL import Image
-from samples import COMMAND, angles_of, drifting, head, read_table, read_video, scene, write_video
+from samples import COMMAND, angles_of, drifting, head, posed, read_table, read_video, scene, write_video
 from scipy.spatial.transform import Rotation
 from test_photo_command import in_scratch, table  # noqa: F401
 
 from hpe_jax.commands.estimate import run
 from hpe_jax.commands.options import Options
-from hpe_jax.media import video
+from hpe_jax.commands.zeroing import Centre
+from hpe_jax.media import udp, video
+from hpe_jax.media.results import Result
+from hpe_jax.media.tables import OpenFaceTable
 
 UNEVEN = [0, 40, 80, 200, 230, 260, 400, 440, 480, 520]
 
@@ -121,21 +128,35 @@ def test_a_truncated_video_gives_its_rows_a_message_and_a_failure(name, kept, ca
     assert "damaged or cut short" in caplog.text
 
 
-def test_damage_in_the_middle_ends_the_rows_there(caplog):
-    content = bytearray(Path(write_video("in.mp4", grainy(30))).read_bytes())
+@pytest.mark.parametrize("smoothing", ["forward", "backward"])
+def test_rows_go_on_after_damage_in_the_middle(smoothing, caplog):
+    content = bytearray(Path(write_video("in.mp4", grainy(30), coding={"g": "5"})).read_bytes())
     content[len(content) // 2 : len(content) // 2 + 20000] = bytes(20000)
     Path("in.mp4").write_bytes(content)
-    assert 8 < len(table("in.mp4", status=1)) < 20 and "damaged" in caplog.text
+    rows = table("in.mp4", status=1, smoothing=smoothing)
+    assert len(rows) > 20 and rows[-1]["time_s"] == "1.16" and "cut short at 0." in caplog.text
 
 
-def test_ctrl_c_leaves_a_valid_table_and_a_playable_video():
-    write_video("in.mp4", drifting(1) * 1500)
-    process = subprocess.Popen([*COMMAND, "estimate", "in.mp4", "--output=out.csv", "--annotate=out.mp4"])
-    while process.poll() is None and not (Path("out.csv").exists() and Path("out.csv").stat().st_size > 500):
+def interrupted(arguments, number, is_due):
+    process = subprocess.Popen([*COMMAND, "estimate", *arguments])
+    while process.poll() is None and not is_due():
         time.sleep(0.01)
-    process.send_signal(signal.SIGINT)
-    assert process.wait(60) == 130
-    assert 0 < len(angles_of(read_table("out.csv"))) == len(read_video("out.mp4")) < 1500
+    process.send_signal(number)
+    return process.wait(60)
+
+
+def lines_in(name):
+    return Path(name).read_bytes().count(b"\n") if Path(name).exists() else 0
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="sends Unix's signals")
+@pytest.mark.parametrize("name", ["SIGINT", "SIGHUP"])
+def test_a_signal_leaves_a_valid_table_and_a_playable_video(name):
+    write_video("in.mp4", drifting(1) * 1000)
+    arguments = ["in.mp4", "--output=out.csv", "--annotate=out.mp4", "--summary=summary.csv"]
+    assert interrupted(arguments, getattr(signal, name), lambda: lines_in("out.csv") > 3) == 130
+    assert 0 < len(angles_of(read_table("out.csv"))) == len(read_video("out.mp4")) < 1000
+    assert read_table("summary.csv")[0]["status"] == "stopped"
 
 
 def test_zero_makes_angles_relative_to_that_moment(caplog):
@@ -148,7 +169,7 @@ def test_zero_makes_angles_relative_to_that_moment(caplog):
     zeroed = angles_of(table("in.mp4", zero=0.2))
     np.testing.assert_allclose(zeroed[5], 0, atol=0.01)
     np.testing.assert_allclose(zeroed[[0, 10], 2], [-10, 10], atol=2)
-    assert table("in.mp4", zero=9, status=1) == [] and "--zero=9" in caplog.text
+    assert len(table("in.mp4", zero=9, status=1)) == 11 and "--zero=9" in caplog.text  # the old table
 
 
 def test_openfaces_table_has_its_columns_units_and_failure_rows():
@@ -170,32 +191,62 @@ def test_openfaces_table_has_its_columns_units_and_failure_rows():
         assert float(rows[-1][theirs]) == pytest.approx(float(ours[-1][mine]), abs=0.06)
 
 
-def test_opentrack_gets_six_doubles_for_each_frame():
-    write_video("in.mp4", drifting(3))
+def test_openface_has_no_success_past_profile():
+    faces = posed([0, 80, 100, -170])
+    OpenFaceTable(file := io.StringIO()).write(Result("a", 0, 0.0, faces))
+    assert pandas.read_csv(io.StringIO(file.getvalue()), skipinitialspace=True).success.tolist() == [
+        1,
+        1,
+        0,
+        0,
+    ]
+
+
+def sent_to_opentrack(count, **options):
     with socket.socket(type=socket.SOCK_DGRAM) as listener:
         listener.bind(("127.0.0.1", 0))
         listener.settimeout(5)
-        rows = table("in.mp4", udp=f"127.0.0.1:{listener.getsockname()[1]}")
-        received = np.array([struct.unpack("<6d", listener.recv(100)) for _ in range(3)])
-    position = np.stack([column(rows, f"{axis}_mm") for axis in "xyz"], -1)
-    np.testing.assert_allclose(received[:, :3], position * [0.1, -0.1, 0.1], atol=1e-3)
+        rows = table("in.mp4", udp=f"127.0.0.1:{listener.getsockname()[1]}", **options)
+        return rows, np.array([struct.unpack("<6d", listener.recv(100)) for _ in range(count)])
+
+
+def test_opentrack_gets_the_necks_pose_for_each_frame():
+    write_video("in.mp4", drifting(5))
+    rows, received = sent_to_opentrack(5)
     pose = Rotation.from_euler("XYZ", angles_of(rows) * [-1, 1, 1], degrees=True)
+    pivot = np.stack([column(rows, f"{axis}_mm") for axis in "xyz"], -1) + pose.apply([0, 0, 100])
+    np.testing.assert_allclose(received[:, :3], pivot * [0.1, -0.1, 0.1], atol=1e-3)
     np.testing.assert_allclose(received[:, 3:], pose.as_euler("YXZ", degrees=True) * [1, -1, 1], atol=0.01)
+    _, centred = sent_to_opentrack(4, zero=0.04)
+    np.testing.assert_allclose(centred[0], 0, atol=1e-3)
+    assert np.linalg.norm(centred[-1, :3]) == pytest.approx(
+        np.linalg.norm(pivot[-1] - pivot[1]) / 10, abs=0.01
+    )
     with pytest.raises(ValueError, match="HOST:PORT"):
         run(["in.mp4"], Options(udp="4242"))
 
 
-def test_a_webcam_is_opened_as_a_device_and_tracked(monkeypatch):
-    opened, real_open, clip = [], av.open, write_video("camera.mkv", drifting(4))
+def test_a_pure_turn_about_the_neck_moves_nothing_in_opentrack():
+    faces = posed([10, 40])
+    faces = dataclasses.replace(faces, position_mm=[50, 0, 700] - 100 * faces.rotation[..., 2])
+    turned = Centre(faces[:1]).relative(Result("a", 1, 0.1, faces[1:]))
+    np.testing.assert_allclose(struct.unpack("<6d", udp.datagram(faces[1])), [5, 0, 70, 40, 0, 0], atol=1e-3)
+    centred = struct.unpack("<6d", udp.datagram(turned.faces[0], turned.origins[0]))
+    np.testing.assert_allclose(centred, [0, 0, 0, 30, 0, 0], atol=1e-3)
 
-    def fake_device(name, format, **_):
-        opened.append((name, format))
-        return real_open(clip)
 
-    monkeypatch.setattr(video.av, "open", fake_device)
-    monkeypatch.setattr(video.sys, "platform", "linux")
-    assert [row["source"] for row in table("webcam:2")] == ["webcam:2"] * 4
-    assert opened == [("/dev/video2", "v4l2")]
+@pytest.mark.parametrize(
+    ("sizes", "scores", "followed", "chosen"),
+    [
+        ([100, 90], [0.55, 0.99], None, 1),  # a doubtful face is a little larger
+        ([30, 100], [1.0, 0.7], 0, 1),  # a poster was in view before the user
+        ([100, 90], [0.99, 0.9], 1, 1),
+        ([90, 100], [0.99, 0.9], None, 1),
+    ],
+)
+def test_opentrack_follows_the_surest_large_face(sizes, scores, followed, chosen):
+    faces = dataclasses.replace(posed([0, 0]), box=np.outer(sizes, [0, 0, 1, 1]), score=np.array(scores))
+    assert udp.choose(faces, followed) == chosen
 
 
 def test_tags_that_are_not_utf_8_do_no_harm(tmp_path):

@@ -1,10 +1,14 @@
 """Where outputs go, and the checks that keep them from replacing what they should not."""
 
+import functools
 import os
+import re
+import sys
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from hpe_jax.commands.sources import MARK, Source
+from hpe_jax.media.locations import is_webcam
 
 
 def check_writable(targets: Iterable[Path], overwrite: bool, inputs: Iterable[Path] = ()) -> None:
@@ -21,15 +25,38 @@ def check_writable(targets: Iterable[Path], overwrite: bool, inputs: Iterable[Pa
         raise ValueError(f"{named} already. Choose another name, or pass --overwrite.")
 
 
+def check_distinct(targets: Sequence[Path]) -> None:
+    """Refuses two outputs that are one file, or a file where another output needs a folder."""
+    real = functools.cache(os.path.realpath)
+    folders = {
+        real(folder)
+        for parent in {target.parent for target in targets}
+        for folder in (parent, *parent.parents)
+    }
+    taken = set()
+    for target in targets:
+        name = (
+            os.path.realpath(target)
+            if os.path.islink(target)
+            else os.path.join(real(target.parent), target.name)
+        )
+        if os.path.exists(name) and not os.path.isfile(name):  # such as /dev/null
+            continue
+        key = _identity(target) if os.path.exists(name) else name if sys.platform == "linux" else name.lower()
+        if key in taken or name in folders:
+            raise ValueError(f"Two outputs have the name {target}.")
+        taken.add(key)
+
+
 class Destination:
     """A flag that names a file for a single source, or else a folder that mirrors the sources' tree."""
 
     def __init__(self, flag: str, value: str, sources: Sequence[Source], suffixes: Sequence[str]) -> None:
         self._path = Path(value)
-        self._is_folder = self._path.is_dir() or not self._path.suffix or value.endswith(("/", os.sep))
-        if self._is_folder and self._path.is_file():
+        self.is_folder = self._path.is_dir() or not self._path.suffix or value.endswith(("/", os.sep))
+        if self.is_folder and self._path.is_file():
             raise ValueError(f"--{flag} names {value} as a folder, but it is a file.")
-        if not self._is_folder:
+        if not self.is_folder:
             if len(sources) > 1:
                 raise ValueError(f"With several inputs, --{flag} must name a folder, not {value}.")
             if self._path.suffix.lower() not in suffixes:
@@ -38,9 +65,14 @@ class Destination:
         self._root = os.path.commonpath(list(map(os.path.dirname, files))) if files else ""
 
     def path_for(self, source: Source, suffix: str) -> Path:
-        if not self._is_folder:
+        if not self.is_folder:
             return self._path
-        name = os.path.relpath(source.location, self._root) if isinstance(source.location, Path) else "webcam"
+        if isinstance(source.location, Path):
+            name = os.path.relpath(source.location, self._root)
+        elif is_webcam(source.location):
+            name = "webcam"
+        else:
+            name = "-".join(["stream", *re.findall(r"\w+", source.name.partition("://")[2])])
         return self._path / f"{name}{MARK}{suffix}"
 
 

@@ -1,65 +1,69 @@
-"""Angles relative to the pose at a chosen moment."""
+"""Poses relative to those at a chosen moment."""
 
-import json
+import pickle
 import tempfile
 from collections.abc import Iterator
 
 import numpy as np
 
-from hpe_jax.estimation.faces import PADDING_ROW, Faces, pack, unpack
+from hpe_jax.estimation.faces import Faces
 from hpe_jax.geometry import boxes
-from hpe_jax.media.tables import Result
+from hpe_jax.media.results import Result, ids_of
+
+
+class Centre:
+    """One frame's poses as zero. A later face takes that of the face that was nearest to where it appears."""
+
+    def __init__(self, reference: Faces) -> None:
+        self._reference = reference
+        self._slots = {face_id: slot for slot, face_id in enumerate(ids_of(reference))}
+
+    def relative(self, result: Result) -> Result:
+        faces, ids = result.faces, ids_of(result.faces)
+        for face_id, box in zip(ids, faces.box, strict=True):
+            if face_id not in self._slots:
+                distances = np.linalg.norm(boxes.centre(self._reference.box) - boxes.centre(box), axis=-1)
+                self._slots[face_id] = int(distances.argmin())
+        origins = self._reference[np.array([self._slots[face_id] for face_id in ids], int)]
+        rotation = origins.rotation.swapaxes(-1, -2) @ faces.rotation
+        return result._replace(faces=faces.with_rotation(rotation), origins=origins)
 
 
 class Zeroing:
-    """Takes its reference from the first frame with a face at or after `time_s`; None changes nothing.
+    """Centres on the first frame with a face at or after `time_s`; None changes nothing.
 
-    Earlier results wait on disk until then. A face that was not in view at that moment takes the
-    reference of the face that was nearest to where it first appears.
+    Earlier results wait until then, in a file that has no name.
     """
 
     def __init__(self, time_s: float | None) -> None:
-        self._time_s = time_s
-        self._backlog = tempfile.SpooledTemporaryFile(1 << 20, "w+")  # noqa: SIM115
-        self._reference: Faces | None = None
-        self._origins: dict[int, np.ndarray] = {}
+        self._time_s, self._waiting = time_s, 0
+        self._backlog = tempfile.SpooledTemporaryFile(1 << 20)  # noqa: SIM115
+        self.centre: Centre | None = None
+
+    @property
+    def is_waiting(self) -> bool:
+        return self._time_s is not None and self.centre is None
 
     def apply(self, result: Result) -> Iterator[Result]:
         """The results that are now ready, in order."""
         if self._time_s is None:
             yield result
-        elif self._reference is not None:
-            yield self._relative(result, self._reference)
+        elif self.centre:
+            yield self.centre.relative(result)
         elif result.time_s < self._time_s - 1e-6 or not len(result.faces):
-            line = [*result[:3], pack(result.faces).tolist(), result.faces.id.tolist()]
-            self._backlog.write(json.dumps(line) + "\n")
+            pickle.dump(result, self._backlog)
+            self._waiting += 1
         else:
-            self._reference = faces = result.faces
-            self._origins = dict(zip(faces.id.tolist(), faces.rotation, strict=True))
+            self.centre = centre = Centre(result.faces)
             self._backlog.seek(0)
-            yield from (self._relative(_result_of(line), faces) for line in self._backlog)
-            yield self._relative(result, faces)
+            yield from (centre.relative(pickle.load(self._backlog)) for _ in range(self._waiting))
+            yield centre.relative(result)
 
     def check_reached(self) -> None:
-        if self._time_s is not None and self._reference is None:
+        if self.is_waiting:
             raise ValueError(
                 f"no face is in view at or after --zero={self._time_s:g}, so no rows were written."
             )
 
     def close(self) -> None:
         self._backlog.close()
-
-    def _relative(self, result: Result, reference: Faces) -> Result:
-        faces, ids = result.faces, result.faces.id.tolist()
-        for face_id, box in zip(ids, faces.box, strict=True):
-            if face_id not in self._origins:
-                nearest = np.linalg.norm(boxes.centre(reference.box) - boxes.centre(box), axis=-1).argmin()
-                self._origins[face_id] = reference.rotation[nearest]
-        origins = np.reshape([self._origins[face_id] for face_id in ids], (-1, 3, 3))
-        return result._replace(faces=faces.with_rotation(origins.swapaxes(-1, -2) @ faces.rotation))
-
-
-def _result_of(line: str) -> Result:
-    source, frame, time_s, rows, ids = json.loads(line)
-    rows = np.array(rows, np.float32).reshape(-1, len(PADDING_ROW))
-    return Result(source, frame, time_s, unpack(rows, np.array(ids, np.int32)))

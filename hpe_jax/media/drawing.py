@@ -5,16 +5,30 @@ import numpy as np
 from jaxtyping import UInt8
 
 from hpe_jax.estimation.faces import Faces
-from hpe_jax.geometry import boxes
+from hpe_jax.geometry import boxes, rotations
+from hpe_jax.media.pictures import Picture, image_and_faces
 
 _RED, _GREEN, _BLUE, _WHITE, _BLACK = (255, 60, 60), (60, 230, 60), (60, 120, 255), (255, 255, 255), (0, 0, 0)
 _NOSE_TIP = 30
 _SUBPIXEL_BITS = 4
 
 
-def annotate(image: UInt8[np.ndarray, "h w 3"], faces: Faces, captions: bool = True) -> np.ndarray:
-    """A copy of the image with each face's box and axes: blue forward, green down, red sideways."""
-    canvas = np.array(image, order="C")
+def draw(image: Picture, faces: Faces, captions: bool = True) -> UInt8[np.ndarray, "h w 3"]:
+    """Draws each face's box and axes: blue forward, green down, red sideways.
+
+    Args:
+      image: the picture that the faces were found in: an array, a path or a Pillow image.
+        Other types than uint8 are stretched from their darkest value to their brightest.
+      faces: one image's faces, or one face.
+      captions: whether to write each id, and the azimuth, elevation and tilt.
+
+    Returns:
+      A new RGB array.
+    """
+    pixels, faces = image_and_faces(image, faces)
+    if pixels.dtype != np.uint8:
+        pixels = np.round((pixels - pixels.min()) * (255 / (float(np.ptp(pixels)) or 1))).astype(np.uint8)
+    canvas = np.array(np.broadcast_to(pixels, (*pixels.shape[:2], 3)), order="C")
     for face in faces[faces.valid]:
         size = float(boxes.side(face.box))
         thickness, nose = max(1, round(size / 50)), face.landmarks[_NOSE_TIP, :2]
@@ -29,10 +43,14 @@ def annotate(image: UInt8[np.ndarray, "h w 3"], faces: Faces, captions: bool = T
     return canvas
 
 
+annotate = draw
+
+
 def _caption(canvas: np.ndarray, face: Faces, size: float) -> None:
     words = [] if face.id is None else [f"#{face.id}"]
     if size >= 60:  # under that, the angles would cover the neighbours
-        words.append(f"p {face.pitch:.0f}  y {face.yaw:.0f}  r {face.roll:.0f}")
+        azimuth, elevation, tilt = rotations.to_direction(face.rotation).tolist()
+        words.append(f"az {round(azimuth)}  el {round(elevation)}  tilt {round(tilt)}")
     if words:
         text, scale = "  ".join(words), max(0.4, size / 260)
         (width, height), margin = cv2.getTextSize(text, cv2.FONT_HERSHEY_SIMPLEX, scale, 1)

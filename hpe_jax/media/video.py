@@ -1,108 +1,110 @@
-"""Reading video files, animated GIFs and webcams."""
+"""Decoding whatever FFmpeg opens: every frame that a player shows, at the time that it shows it."""
 
-import sys
+import contextlib
+import itertools
+import math
+import time
 from collections.abc import Iterator
 from fractions import Fraction
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import av
-import numpy as np
-from av.video.reformatter import VideoReformatter
 
 from hpe_jax.limits import MAX_PIXELS
+from hpe_jax.media.addresses import scheme_of
+from hpe_jax.media.clock import Clock
+from hpe_jax.media.containers import open_container
+from hpe_jax.media.damage import Damage, DamagedVideoError, logged_errors
+from hpe_jax.media.frames import Frame
+from hpe_jax.media.locations import Capture, Location, is_webcam
 
 _DURATION_SLACK_S = 0.1
+_RESET_S = 1.0  # a step back in time that is no rounding or repeat
+_JOIN_PACKETS = 2  # from a join's broken counter to its first key frame, as the parser holds one back
 _GIF_TRAILER = b"\0;"
+_PICTURE_IN_EVERY_PACKET = ("h264", "hevc")
+_PLAYLISTS = ("hls", "dash", "concat")
 _NOT_MEDIA = "it is not a photo or a video, or it is damaged or cut short."
 
 
-class DamagedVideoError(ValueError):
-    pass
-
-
-class Frame(NamedTuple):
-    """A decoded frame. Its pixels are converted on demand: upright, and with square pixels."""
-
-    number: int
-    time_s: float  # from the first frame
-    picture: av.VideoFrame
-    video: "Video"
-
-    @property
-    def size(self) -> tuple[int, int]:
-        """Width and height as displayed."""
-        size = (round(self.picture.width * self.video.pixel_aspect), self.picture.height)
-        return (size[1], size[0]) if self._quarter_turns % 2 else size
-
-    def rgb(self, size: tuple[int, int] | None = None) -> np.ndarray:
-        return self._convert("rgb24", size or self.size, "FAST_BILINEAR" if size else "BILINEAR")
-
-    def luma(self) -> np.ndarray:
-        """The brightness, (H, W, 1), in the range that it is coded in: for most video, one plane as it is."""
-        return self._convert("gray", self.size, "BILINEAR", src_color_range="JPEG", dst_color_range="JPEG")[
-            ..., None
-        ]
-
-    @property
-    def _quarter_turns(self) -> int:
-        return round(self.picture.rotation / 90)
-
-    def _convert(
-        self, pixel_format: str, size: tuple[int, int], interpolation: str, **ranges: Any
-    ) -> np.ndarray:
-        width, height = size[::-1] if self._quarter_turns % 2 else size
-        converter = self.video.converters.setdefault((pixel_format, interpolation), VideoReformatter())
-        picture = converter.reformat(
-            self.picture, width, height, pixel_format, interpolation=interpolation, threads=1, **ranges
-        )
-        return np.rot90(picture.to_ndarray(), self._quarter_turns)
-
-
 class Video:
-    """A file, or the webcam that a string names. Iterating decodes it, up to any damage."""
+    """An open video. Iterating decodes all that can be decoded, then raises if any of it was damaged.
 
-    def __init__(self, source: Path | str) -> None:
-        self.source = source
-        self.converters: dict[tuple[str, str], VideoReformatter] = {}
+    Attributes:
+      rate: nominal frames a second.
+      length: the number of frames to expect, if it is known.
+      start_s: the first frame's own timestamp, once it is decoded.
+      is_live: whether frames come as they are taken, and never end.
+    """
+
+    def __init__(self, location: Location, capture: Capture | None = None) -> None:
+        self._damage = Damage()
         try:
-            self._container = open_file(source) if isinstance(source, Path) else _open_webcam(source)
-        except (av.InvalidDataError, av.EOFError) as error:
-            raise DamagedVideoError(_NOT_MEDIA) from error
+            with logged_errors() as complainers:
+                self._container = container = open_container(location, capture or Capture())
         except (av.FFmpegError, OSError) as error:
-            raise ValueError(f"it cannot be opened ({error.strerror}).") from error
+            raise ValueError(_why_not_opened(error)) from None  # FFmpeg's own text may hold a password
         try:
             self.stream = self._choose_stream()
         except ValueError:
-            self.close()
+            container.close()
             raise
+        self._format = container.format.name
+        # Opening reads ahead. Other demuxers' errors at this stage are mostly about tags and chapters.
+        self._damaged_early = self._format in complainers and self._format.startswith("matroska")
+        is_endless = not container.duration and (container.size or 0) <= 0 and self._format not in _PLAYLISTS
+        self.is_live = is_webcam(location) or bool(scheme_of(str(location)) and is_endless)
+        self.rate = Fraction(self.stream.guessed_rate or self.stream.average_rate or 30)
+        self._duration_s = (container.duration or 0) / av.time_base
+        self.length = self.stream.frames or round(self._duration_s * self.rate) or None
+        self.start_s = 0.0
+        self._clock, self._slack_s = Clock(container), 1.5 / float(self.rate)
+        self._stamp_s = 0.0  # of the last frame
+
         decoder = self.stream.codec_context
-        decoder.options = {"max_pixels": str(MAX_PIXELS)}  # the size can change on the way
-        decoder.thread_type = "AUTO" if isinstance(source, Path) else "SLICE"  # frame threads add delay
-        self.pixel_aspect = self.stream.sample_aspect_ratio or Fraction(1)
-        self.rate = self.stream.guessed_rate or self.stream.average_rate or Fraction(30)
-        self.duration_s = (self._container.duration or 0) / av.time_base
-        self.start_s = 0.0  # the first frame's own timestamp
+        # The size can change on the way. Errors show on the frames, so its threads need not log them.
+        decoder.options = {"max_pixels": str(MAX_PIXELS), "log_level_offset": "64"}
+        decoder.thread_type = "SLICE" if self.is_live else "AUTO"  # frame threads add delay
 
     def close(self) -> None:
+        if self.stream.codec_context.is_open:  # a thread that is still at work might need the GIL to log
+            with contextlib.suppress(av.FFmpegError):
+                self.stream.decode(None)
         self._container.close()
 
     def __iter__(self) -> Iterator[Frame]:
-        number, time_s, offset = -1, 0.0, 0.0
-        try:
-            for number, picture in enumerate(self._decode()):
-                stamp = picture.time if picture.pts is not None else None
-                if not number:
-                    self.start_s = offset = stamp or 0.0
-                elif stamp is not None and stamp - offset > time_s:
-                    time_s = stamp - offset
-                else:  # no timestamp, or a clock that was reset
-                    time_s += float(1 / self.rate)
-                    offset = offset if stamp is None else stamp - time_s
-                yield Frame(number, time_s, picture, self)
-        except (av.FFmpegError, OSError, DamagedVideoError) as error:
-            cause = getattr(error, "strerror", None) or error
-            raise DamagedVideoError(f"damaged or cut short after {number + 1} frames ({cause}).") from error
+        aspect, frame, offset = Fraction(self.stream.sample_aspect_ratio or 1), None, 0.0
+        for number, picture in enumerate(self._pictures()):
+            expected_s = frame.time_s + frame.duration_s if frame else 0.0
+            stamp = self._stamp(picture)
+            if stamp is None:
+                stamp = expected_s + offset
+            if not frame:
+                self.start_s = offset = stamp
+            elif stamp - offset < frame.time_s - _RESET_S:
+                offset = stamp - expected_s
+            self._stamp_s = stamp
+            if picture.is_corrupt:
+                self._spoil(stamp)
+            duration_s = float(picture.duration * self.stream.time_base or 1 / self.rate)
+            frame = Frame(
+                number, max(stamp - offset, frame.time_s if frame else 0), duration_s, picture, aspect
+            )
+            yield frame
+        if not frame:
+            raise DamagedVideoError("it is damaged or cut short: no frame can be decoded.")
+        self._damage.check(self.start_s, frame.number + 1)
+
+    def _stamp(self, picture: av.VideoFrame) -> float | None:
+        if self.is_live and self._format == "mpjpeg":  # it has no clock, and FFmpeg assumes 25 a second
+            return time.monotonic()
+        ticks = picture.best_effort_timestamp
+        return None if ticks is None else float(ticks * self.stream.time_base)
+
+    def _spoil(self, stamp_s: float) -> None:
+        if not self.is_live:  # there, lost packets are as normal as dropped frames
+            self._damage.note(stamp_s)
 
     def _choose_stream(self) -> av.VideoStream:
         if self._container.format.name in ("tty", "image2"):  # FFmpeg's guesses from a suffix alone
@@ -115,56 +117,116 @@ class Video:
             raise ValueError(f"its frames are over the limit of {MAX_PIXELS:,} pixels.")
         return stream
 
-    def _decode(self) -> Iterator[av.VideoFrame]:
-        count, live = 0, not isinstance(self.source, Path)
-        try:
-            for packet in self._packets():
-                for picture in self.stream.decode(packet):
-                    if picture.is_corrupt and not live:
-                        raise DamagedVideoError("a frame is corrupt")
-                    count += 1
-                    yield picture
-        except EOFError as error:  # the frames that the decoder still holds are whole
-            yield from self.stream.decode(None)
-            raise DamagedVideoError(str(error)) from error
-        yield from (held := self.stream.decode(None))  # with many threads, all of a short clip
-        if not count and not held:
-            raise DamagedVideoError("no frame can be decoded")
+    def _pictures(self) -> Iterator[av.VideoFrame]:
+        begun, due_s = False, -math.inf
+        for packet in itertools.chain(self._judged(self._video_packets()), [None]):
+            if packet is not None:
+                begun = begun or packet.is_keyframe  # a broadcast is joined between key frames
+                if packet.pts is not None and not packet.is_discard:
+                    due_s = self._packet_time(packet)
+            try:
+                yield from self.stream.decode(packet)
+            except av.FFmpegError:
+                if begun:
+                    self._spoil(self._stamp_s)
+        # An error among the frames that the decoder's threads still hold just ends them early.
+        if (
+            self.stream.codec_context.name in _PICTURE_IN_EVERY_PACKET
+            and self._stamp_s < due_s - self._slack_s
+        ):
+            self._spoil(self._stamp_s)
 
-    def _packets(self) -> Iterator[Any]:
-        """The video's packets. Raises EOFError if they stop before the file says that they should."""
-        end_s, count, last = 0.0, 0, None
-        for packet in self._container.demux():
-            if packet.pts is not None and packet.time_base:
-                end_s = max(end_s, float((packet.pts + (packet.duration or 0)) * packet.time_base))
-            if packet.stream_index == self.stream.index and packet.size:
-                if packet.is_corrupt and isinstance(self.source, Path):
-                    raise EOFError("a packet is incomplete")
+    def _judged(self, packets: Iterator[Any]) -> Iterator[Any]:
+        """Notes the packets that are marked corrupt, and drops a last one, which is cut short.
+
+        Joining two transport streams breaks their counters too, just before a key frame.
+        """
+        held: list[Any] = []  # from a corrupt packet on
+        for packet in packets:
+            if held and packet.is_keyframe and self._clock.may_reset:
+                yield from held
+                held = []
+            elif len(held) >= _JOIN_PACKETS:
+                self._spoil(self._packet_time(held[0]))
+                yield from held
+                held = []
+            if held or (packet.is_corrupt and not self.is_live):
+                held.append(packet)
+            else:
+                yield packet
+        if held:
+            self._spoil(self._packet_time(held[0]))
+            yield from held[:-1] if held[-1].is_corrupt else held
+
+    def _packet_time(self, packet: Any) -> float:
+        ticks = packet.dts if packet.pts is None else packet.pts
+        return self._stamp_s if ticks is None else float(ticks * packet.time_base)
+
+    def _video_packets(self) -> Iterator[Any]:
+        """The video's packets. It notes where any are missing."""
+        count, last, end_s, sound_broke_at = 0, None, 0.0, -math.inf
+        for packet, complained in self._demux():
+            if complained:
+                self._damage.note(0 if last is None else self._packet_time(last))
+            if packet is None or not packet.size:
+                continue
+            self._clock.correct(packet)
+            end_s = max(end_s, self._packet_time(packet) + float((packet.duration or 0) * packet.time_base))
+            if packet.stream_index == self.stream.index:
                 count, last = count + 1, packet
                 yield packet
-        # A GIF declares no length, but it has a closing mark.
-        if (
-            self._container.format.name == "gif"
-            and last is not None
-            and _GIF_TRAILER not in bytes(last)[-64:]
-        ):
-            raise EOFError("its closing mark is missing")
-        slack = max(_DURATION_SLACK_S, 1.5 / float(self.rate))
-        short = count < self.stream.frames if self.stream.frames else True
-        declared_s = max(self.duration_s, float(self.stream.frames / (self.stream.average_rate or self.rate)))
-        if short and 0 < end_s < declared_s - slack:
-            raise EOFError(f"it ends at {end_s:.2f} s of {declared_s:.2f} s")
+            elif packet.is_corrupt:
+                sound_broke_at = count
+        ends_in_sound = count - sound_broke_at <= _JOIN_PACKETS
+        if last is not None and (self._damaged_early or ends_in_sound or self._is_cut(count, end_s, last)):
+            self._spoil(self._packet_time(last))
+
+    def _demux(self) -> Iterator[tuple[Any, bool]]:
+        """Each packet, and whether the demuxer met damage on the way to it. The last packet is None."""
+        packets = self._container.demux()
+        while True:
+            try:
+                with contextlib.nullcontext([]) if self.is_live else logged_errors() as complainers:
+                    packet = next(packets, None)
+            except BlockingIOError:  # a device that has no frame yet
+                time.sleep(0.001)
+                packets = self._container.demux()
+                continue
+            except (av.FFmpegError, OSError):
+                packet, complainers = None, [self._format]
+            yield packet, self._format in complainers
+            if packet is None:
+                return
+
+    def _is_cut(self, count: int, end_s: float, last: Any) -> bool:
+        """Whether the packets stopped before the file says that they should."""
+        if self._format == "gif":  # it declares no length, but has a closing mark
+            return _GIF_TRAILER not in bytes(last)[-64:]
+        declared = self.stream.frames
+        if declared and count >= declared:
+            return False
+        is_stated = self._container.duration_estimation_method == "stream"  # and not measured or guessed
+        declared_s = max(
+            self._duration_s * is_stated, declared / float(self.stream.average_rate or self.rate)
+        )
+        return 0 < end_s < declared_s - max(_DURATION_SLACK_S, self._slack_s)
 
 
-def open_file(path: Path) -> av.container.InputContainer:
-    """Opens a local file only: a playlist that names an address is not followed."""
-    options = {"protocol_whitelist": "file", "pattern_type": "none"}
-    return av.open(str(path.absolute()), options=options)
+def holds_video(path: Path) -> bool:
+    """Whether a file has moving pictures of its own: not a playlist, a song's cover or a still."""
+    try:
+        with contextlib.closing(Video(path)) as video:
+            is_cover = video.stream.disposition & av.stream.Disposition.attached_pic
+            if is_cover or video._format in _PLAYLISTS or video._format.endswith("_pipe"):
+                return False
+            return next(iter(video), None) is not None
+    except ValueError:
+        return False
 
 
-def _open_webcam(name: str) -> av.container.InputContainer:
-    if sys.platform == "darwin":
-        return av.open(f"{name}:none", format="avfoundation", options={"framerate": "30"})
-    if sys.platform == "win32":
-        return av.open(f"video={name}", format="dshow")
-    return av.open(f"/dev/video{name}" if name.isdecimal() else name, format="v4l2")
+def _why_not_opened(error: Exception) -> str:
+    if isinstance(error, av.InvalidDataError | av.EOFError):
+        return _NOT_MEDIA
+    if isinstance(error, av.ExitError):
+        return "it did not answer in time."
+    return f"it cannot be opened ({getattr(error, 'strerror', '')})."
