@@ -15,13 +15,15 @@ from hpe_jax.geometry import landmarks, rotations
 from hpe_jax.rendering.avatars import Avatar, load_avatar
 
 SPLITS = ("train", "validation")
-_MAX_TURN_DEG = 13  # a photo turned further shows too little of one cheek
+FRONTAL_DEG = 12  # a photo turned further shows too little of one cheek
+_TURNED_DEG = (22, 45)  # one that shows the other cheek as far as the ear
 _MAX_LIP_GAP = 0.2  # of the landmarks' radius
 
 
 class FacePhoto(NamedTuple):
     image: bytes
     points: np.ndarray  # 68 × 3, in pixels
+    azimuth: float
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -55,8 +57,10 @@ def load_assets(folder: str | os.PathLike[str], split: str) -> Assets:
     held_out = validation_avatars([path.stem for path in paths])
     paths = [path for path in paths if (path.stem in held_out) == (split == "validation")]
     if not paths:
-        raise ValueError(f"{root / 'avatars'} has no avatar for the {split} split: it needs two of one group.")
-    faces = [face for path in sorted(root.glob(f"faces/{split}*.parquet")) for face in _frontal_faces(path)]
+        raise ValueError(
+            f"{root / 'avatars'} has no avatar for the {split} split: it needs two of one group."
+        )
+    faces = [face for path in sorted(root.glob(f"faces/{split}*.parquet")) for face in _usable_faces(path)]
     backdrops = [
         image
         for path in sorted(root.glob(f"no-faces/{split}*.parquet"))
@@ -71,7 +75,7 @@ def group_of(name: str) -> str:
 
 
 def validation_avatars(names: list[str]) -> set[str]:
-    """One avatar from each group of two or more: alternately its first and its last, which mixes the sexes."""
+    """One avatar from each group of two or more: its first and its last in turn, to mix the sexes."""
     groups = sorted({group_of(name) for name in names})
     members = [sorted(name for name in names if group_of(name) == group) for group in groups]
     return {group[-(index % 2)] for index, group in enumerate(members) if len(group) > 1}
@@ -89,13 +93,15 @@ def aligned(points: np.ndarray, target: np.ndarray) -> np.ndarray:
     return points @ u @ vt
 
 
-def _frontal_faces(path: Path) -> list[FacePhoto]:
+def _usable_faces(path: Path) -> list[FacePhoto]:
     images, rotation, points = _columns(path, "image", "rotation", "landmarks")
     points = np.array(points, np.float32).reshape(len(images), 68, 3)
-    facing = np.array(rotation, np.float32).reshape(-1, 3, 3)[:, 2, 2]
+    azimuth, elevation, _ = rotations.to_direction(np.array(rotation, np.float32).reshape(-1, 3, 3)).T
     lip_gap = np.linalg.norm(points[:, 62] - points[:, 66], axis=-1) / landmarks.radius(points)
-    usable = (rotations.H(np.sqrt(1 - facing.clip(-1, 1) ** 2), facing) < _MAX_TURN_DEG) & (lip_gap < _MAX_LIP_GAP)
-    return [FacePhoto(images[index], points[index]) for index in np.flatnonzero(usable)]
+    turn = np.abs(azimuth)
+    usable = (turn < FRONTAL_DEG) | ((turn > _TURNED_DEG[0]) & (turn < _TURNED_DEG[1]))
+    usable &= (np.abs(elevation) < FRONTAL_DEG) & (lip_gap < _MAX_LIP_GAP)
+    return [FacePhoto(images[index], points[index], azimuth[index]) for index in np.flatnonzero(usable)]
 
 
 def _columns(path: Path, *names: str) -> list[list]:

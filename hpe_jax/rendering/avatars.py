@@ -53,6 +53,7 @@ class Avatar:
     landmarks: np.ndarray  # 68 × 3
     expressions: np.ndarray  # 4 × (head vertices + 68) × 3
     spline: np.ndarray  # (head vertices + 68) × 60: spreads values at the outer landmarks over the head
+    folded_spline: np.ndarray  # head vertices × 60: the same, with both halves reading the half at x > 0
     skin: np.ndarray  # RGB
     hair: np.ndarray  # RGB of the crown; the skin's where the head is bald
     bare: np.ndarray  # for each vertex of the torso, whether it shows skin
@@ -96,6 +97,9 @@ def _prepare(name: str, arrays: dict[str, np.ndarray]) -> Avatar:
         landmarks=points,
         expressions=np.stack([np.concatenate([to_head @ offset, offset[marks]]) for offset in offsets]),
         spline=spline(np.concatenate([head.vertices, points])).astype(np.float32),
+        folded_spline=spline(np.column_stack([np.abs(head.vertices[:, 0]), head.vertices[:, 1:]])).astype(
+            np.float32
+        ),
         skin=skin,
         hair=np.median(_texels(head)[head.vertices[:, 1] < head.vertices[:, 1].min() + 35], 0),
         bare=(length(_texels(torso) - skin) < 0.17) & (torso.vertices[:, 1] < 230),
@@ -103,11 +107,13 @@ def _prepare(name: str, arrays: dict[str, np.ndarray]) -> Avatar:
 
 
 def _decimate(mesh: Mesh, landmarks: np.ndarray) -> tuple[Mesh, sparse.csr_array]:
-    """Vertex clustering, finest at the eyes, nose and mouth. Also returns the matrix that averages clusters."""
+    """Vertex clustering, finest at the eyes, nose and mouth. Also returns the matrix that averages them."""
     vertices, count = mesh.vertices, len(mesh.vertices)
     welded = _labels(vertices)
     corners = welded[mesh.triangles]
-    edges = sparse.coo_array((np.ones(corners.size), (corners.ravel(), np.roll(corners, 1, 1).ravel())), (count,) * 2)
+    edges = sparse.coo_array(
+        (np.ones(corners.size), (corners.ravel(), np.roll(corners, 1, 1).ravel())), (count,) * 2
+    )
     piece = sparse.csgraph.connected_components(edges, directed=False)[1][welded]  # such as an eyeball
     to_features = length(vertices[:, None] - landmarks[27:]).min(1)
     cell_mm = np.array([3.5, 7, 10, 16, 30])[np.digitize(to_features, [7, 100, 190, 290])]

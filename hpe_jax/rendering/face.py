@@ -5,7 +5,7 @@ import numpy as np
 
 from hpe_jax.geometry import landmarks
 from hpe_jax.rendering import textures
-from hpe_jax.rendering.assets import Assets, aligned, decode
+from hpe_jax.rendering.assets import FRONTAL_DEG, Assets, aligned, decode
 from hpe_jax.rendering.avatars import OUTER_LANDMARKS, Avatar, face_share
 from hpe_jax.rendering.meshes import Mesh, smoothstep
 
@@ -20,30 +20,40 @@ def own_face(avatar: Avatar, rng: np.random.Generator) -> tuple[Mesh, np.ndarray
     return head.painted(skin / avatar.skin), points, skin
 
 
-def photo_face(avatar: Avatar, assets: Assets, rng: np.random.Generator) -> tuple[Mesh, np.ndarray, np.ndarray]:
+def photo_face(
+    avatar: Avatar, assets: Assets, rng: np.random.Generator
+) -> tuple[Mesh, np.ndarray, np.ndarray]:
     """As `own_face`, with a photo's face laid over the avatar's by a spline through the landmarks."""
     photo = assets.faces[rng.integers(len(assets.faces))]
     image, pixels = decode(photo.image), photo.points
-    if rng.random() < 0.5:
+    turned = abs(photo.azimuth) >= FRONTAL_DEG  # then its near half, at x > 0, is laid over both
+    if photo.azimuth < 0 if turned else rng.random() < 0.5:
         image, pixels = image[:, ::-1], landmarks.mirror(pixels) + np.array([image.shape[1] - 1, 0, 0])
 
-    # Only the photo's difference from the mean face moves the mesh, and with no turn, so the pose stays exact.
+    # The mesh moves by the photo's difference from the mean face, less any turn, so the pose stays exact.
     difference = aligned(pixels, assets.mean_face) - assets.mean_face
-    offsets = avatar.spline @ (difference[:OUTER_LANDMARKS] * landmarks.radius(avatar.landmarks)).astype(np.float32)
+    offsets = avatar.spline @ (difference[:OUTER_LANDMARKS] * landmarks.radius(avatar.landmarks)).astype(
+        np.float32
+    )
     rest = np.concatenate([avatar.head.vertices, avatar.landmarks])
     eyelids = rng.uniform(0.3, 1) * (rng.random() < 0.35) * avatar.expressions[2]
     head, points = _moved(avatar, offsets * face_share(rest)[:, None] + eyelids)
 
     albedo, photo_skin = _unlit(image, pixels[:, :2], rng.uniform(0.4, 0.9))
     skin = _varied(avatar.skin**0.7 * photo_skin**0.3, rng)
-    uv = (avatar.spline[:-68] @ pixels[:OUTER_LANDMARKS, :2].astype(np.float32) + 0.5) / image.shape[1::-1]
-    decal_uv = np.column_stack([uv, _opacity(avatar)])
-    decal = textures.to_rgba(albedo * (skin / photo_skin).astype(np.float32))
+    spline = avatar.folded_spline if turned else avatar.spline[:-68]
+    uv = (spline @ pixels[:OUTER_LANDMARKS, :2].astype(np.float32) + 0.5) / image.shape[1::-1]
+    decal_uv = np.column_stack([uv, _opacity(avatar, 68 if turned else 46)])
+    relative = albedo / photo_skin
+    grey = relative.mean(-1, keepdims=True)  # the tints of the photo's own light are weakened too
+    decal = textures.to_rgba((grey + 0.6 * (relative - grey)) * skin.astype(np.float32))
     return head.painted(skin / avatar.skin, decal=decal, decal_uv=decal_uv), points, skin
 
 
 def _moved(avatar: Avatar, offsets: np.ndarray) -> tuple[Mesh, np.ndarray]:
-    return avatar.head.replace(vertices=avatar.head.vertices + offsets[:-68]), avatar.landmarks + offsets[-68:]
+    return avatar.head.replace(vertices=avatar.head.vertices + offsets[:-68]), avatar.landmarks + offsets[
+        -68:
+    ]
 
 
 def _varied(skin: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -62,9 +72,9 @@ def _unlit(image: np.ndarray, points: np.ndarray, strength: float) -> tuple[np.n
     return pixels * ((skin[1] / shading) ** strength)[..., None].astype(np.float32), skin
 
 
-def _opacity(avatar: Avatar) -> np.ndarray:
-    """The photo shows where it saw the face squarely: not at its outline, where the background begins."""
+def _opacity(avatar: Avatar, depth_mm: float) -> np.ndarray:
+    """The photo fades out below the jaw, at the hairline, and as deep in the head as it could see."""
     _, y, z = avatar.head.vertices.T
     jaw = avatar.landmarks[8::-1]
     below_jaw = y - np.interp(z, np.sort(jaw[:, 2]), np.sort(jaw[:, 1])[::-1])
-    return smoothstep(48, 18, z) * smoothstep(-112, -78, y) * smoothstep(6, -8, below_jaw)
+    return smoothstep(depth_mm, depth_mm - 28, z) * smoothstep(-112, -78, y) * smoothstep(6, -8, below_jaw)

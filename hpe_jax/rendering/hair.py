@@ -42,6 +42,18 @@ def random_hair(avatar: Avatar, assets: Assets, rng: np.random.Generator) -> lis
     return [_grown(avatar, colour, rng).replace(gloss=gloss)]
 
 
+def beard(head: Mesh, points: np.ndarray, rng: np.random.Generator) -> Mesh:
+    """Stubble, a goatee or a full beard, on a head with these landmarks."""
+    x, y, z = head.vertices.T
+    cheek_line = points[33, 1] + 4 + rng.uniform(-0.3, 0.1) * np.abs(x)
+    lips = length((head.vertices - points[48:60].mean(0)) / [30, 12, 40])
+    cover = smoothstep(-5, 8, y - cheek_line) * smoothstep(0.9, 1.2, lips) * smoothstep(105, 85, y)
+    cover *= smoothstep(10, -10, z - rng.choice([12, 58, 58])) * rng.uniform(0.5, 1)
+    shell = _scalp(head, cover, np.array([0, 0.7, -0.7]))
+    colour = _COLOURS[rng.choice(len(_COLOURS), p=_SHARES)] / textures.STRAND_GREY
+    return shell.painted(colour, shell.colour[:, 3], uv=2 * shell.uv, texture=textures.strands(1))
+
+
 def _wig(owner: Avatar, skull: Skull, colour: np.ndarray) -> Mesh:
     """The owner's wig, fitted to another skull and dyed."""
     assert owner.wig
@@ -65,7 +77,9 @@ def _grown(avatar: Avatar, colour: np.ndarray, rng: np.random.Generator) -> Mesh
         return smoothstep(-7, 7, above) * (1 - crown * (balding > 0))
 
     # Strands run away from a whorl, or towards the band that ties them.
-    pole = meshes.direction(180 + rng.normal(0, 12), rng.uniform(-25, 50) if cut == "tied" else rng.uniform(45, 70))
+    pole = meshes.direction(
+        180 + rng.normal(0, 12), rng.uniform(-25, 50) if cut == "tied" else rng.uniform(45, 70)
+    )
     parts = [_scalp(avatar.head, cover(avatar.head.vertices), pole)]
     if cut != "shaved":
         roots = unit(rng.normal(size=(4 * _STRANDS, 3)))
@@ -76,7 +90,7 @@ def _grown(avatar: Avatar, colour: np.ndarray, rng: np.random.Generator) -> Mesh
     hair = meshes.hanging(meshes.merge(parts))
     curls = cut in ("curly", "shaved")
     texture = textures.strands(2 * int(rng.integers(4)) + curls)
-    return hair.replace(colour=hair.colour * np.r_[colour / 0.62, 1], texture=texture, closed=False)
+    return hair.replace(colour=hair.colour * np.r_[colour / textures.STRAND_GREY, 1], texture=texture)
 
 
 def _scalp(head: Mesh, cover: np.ndarray, pole: np.ndarray) -> Mesh:
@@ -86,11 +100,17 @@ def _scalp(head: Mesh, cover: np.ndarray, pole: np.ndarray) -> Mesh:
     along = outward @ pole
     round_pole = unit(outward - along[:, None] * pole)[:, 0]
     uv = np.column_stack([np.arcsin(round_pole) * 0.5, np.arccos(along.clip(-1, 1)) * 0.7])
-    return scalp.replace(vertices=scalp.vertices + 1.5 * scalp.normals, uv=uv)
+    return scalp.replace(vertices=scalp.vertices + 1.5 * scalp.normals, uv=uv, closed=False)
 
 
 def _locks(
-    skull: Skull, roots: np.ndarray, pole: np.ndarray, cut: str, reach: float, volume: float, rng: np.random.Generator
+    skull: Skull,
+    roots: np.ndarray,
+    pole: np.ndarray,
+    cut: str,
+    reach: float,
+    volume: float,
+    rng: np.random.Generator,
 ) -> Mesh:
     """Ribbons that follow the comb over the skull, and then fall."""
     count = len(roots)
@@ -130,7 +150,9 @@ def _ribbons(paths: np.ndarray, half_width: float, rng: np.random.Generator) -> 
     outward[..., 1] = np.minimum(outward[..., 1], 10)
     outward = unit(unit(outward) + rng.normal(0, 0.13, (count, 1, 3)))
     along = np.linspace(0, 1, points)
-    across = unit(np.cross(np.gradient(paths, axis=1), outward)) * (half_width * (1 - 0.5 * along**2))[:, None]
+    across = (
+        unit(np.cross(np.gradient(paths, axis=1), outward)) * (half_width * (1 - 0.5 * along**2))[:, None]
+    )
     ribbons = meshes.sheets(np.stack([paths - across, paths + across], 2), outward[:, :, None])
     extent = length(paths[:, -1] - paths[:, 0]) / 130
     scale = np.column_stack([np.full(count, half_width / 90), extent])

@@ -13,7 +13,7 @@ from hpe_jax.rendering.people import Person, random_person
 from hpe_jax.rendering.poses import Pose
 
 SIZE = 128
-_VIEWS_OF_A_PERSON = 3  # making a person costs about as much as drawing one
+_VIEWS_OF_A_PERSON = 4  # making a person costs as much as drawing one
 
 
 class Head(NamedTuple):
@@ -32,6 +32,8 @@ def render_head(assets: Assets, seed: int) -> Head:
     camera = close_up(person, pose, rng.uniform(58, 64))
     layer = rasterizer.draw(person, pose, lighting.random_light(rng, room), camera, (SIZE, SIZE))
     image = lighting.develop(_exposed(layer, _background(assets, rng), rng))
+    if rng.random() < 0.1:
+        image = _motion_blurred(image, rng)
     encoded = lighting.jpeg(image, rng.integers(60, 96))
     return Head(f"{person.name}/{seed}", encoded, head, project_landmarks(person, pose, camera))
 
@@ -46,7 +48,9 @@ def close_up(person: Person, pose: Pose, box_side: float, size: int = SIZE) -> C
 def project_landmarks(person: Person, pose: Pose, camera: Camera) -> np.ndarray:
     """68 × 3 in pixels, hidden points too. z has mean 0 and grows away from the camera."""
     offsets = person.landmarks @ pose.head.T
-    return np.column_stack([camera.project(offsets + pose.position), offsets[:, 2] * camera.fx / pose.position[2]])
+    return np.column_stack(
+        [camera.project(offsets + pose.position), offsets[:, 2] * camera.fx / pose.position[2]]
+    )
 
 
 @functools.lru_cache(maxsize=1)
@@ -64,10 +68,19 @@ def _background(assets: Assets, rng: np.random.Generator) -> np.ndarray:
     return image * image
 
 
+def _motion_blurred(image: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    streak, reach = np.zeros((7, 7), np.float32), rng.integers(-3, 4, 2)
+    cv2.line(streak, (3 - reach).tolist(), (3 + reach).tolist(), 1)
+    return cv2.filter2D(image, -1, streak / streak.sum())
+
+
 def _exposed(layer: np.ndarray, background: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """The person before the background, at times dark against its glare."""
     gain = np.exp(rng.normal(0, 0.35))
     if rng.random() < 0.12:
-        gain, background = np.exp(rng.uniform(-3.2, -0.9)), background * rng.uniform(0, 1.5) + rng.uniform(0.3, 1)
+        gain, background = (
+            np.exp(rng.uniform(-3.2, -0.9)),
+            background * rng.uniform(0, 1.5) + rng.uniform(0.3, 1),
+        )
     radiance = lighting.over(cv2.multiply(layer, (gain, gain, gain, 1)), background)
     return radiance + np.float32(rng.uniform(0, 0.2) ** 2) * cv2.blur(radiance, (21, 21))  # veiling glare

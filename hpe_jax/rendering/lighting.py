@@ -21,7 +21,9 @@ class Light(NamedTuple):
     softness: float  # of shadows' edges, in millimetres
 
     def dimmed(self, share: float) -> "Light":
-        return self._replace(**{name: getattr(self, name) * share for name in ("sky", "ground", "key", "fill")})
+        return self._replace(
+            **{name: getattr(self, name) * share for name in ("sky", "ground", "key", "fill")}
+        )
 
 
 def random_light(rng: np.random.Generator, room: np.ndarray) -> Light:

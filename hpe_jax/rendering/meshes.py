@@ -20,7 +20,9 @@ class Mesh:
     normals: np.ndarray  # n × 3
     uv: np.ndarray  # n × 2, from the texture's top left
     weights: np.ndarray  # n × 3: the shares of the torso, the neck and the head
-    colour: np.ndarray  # n × RGBA; the surface is cut away where this alpha and the texture's sum to under 1.1
+    colour: (
+        np.ndarray
+    )  # n × RGBA; the surface is cut away where this alpha and the texture's sum to under 1.1
     decal_uv: np.ndarray  # n × 3: u, v and the decal's opacity
     texture: np.ndarray  # RGBA bytes
     decal: np.ndarray  # RGBA bytes

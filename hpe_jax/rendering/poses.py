@@ -1,11 +1,13 @@
 """Random poses of a head on a body, seen by a camera that may be high or low."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
-VIEWS = {"level": 0.25, "steep": 0.33, "side": 0.2, "behind": 0.22}  # and their shares
+from hpe_jax.geometry import rotations
+
+_VIEWS = {"level": 0.25, "steep": 0.33, "side": 0.2, "behind": 0.22}  # and their shares
+_TRIES = 64
 
 
 class Pose(NamedTuple):
@@ -16,42 +18,40 @@ class Pose(NamedTuple):
     position: np.ndarray  # of the landmarks' centroid, in millimetres
 
 
-def from_azimuth(azimuth: float | np.ndarray, elevation: float | np.ndarray = 0, tilt: float | np.ndarray = 0) -> np.ndarray:
-    """Ry(azimuth) Rx(-elevation) Rz(tilt), from degrees."""
-    angles = np.stack(np.broadcast_arrays(azimuth, -np.asarray(elevation), tilt), -1)
-    return Rotation.from_euler("YXZ", angles, degrees=True).as_matrix()
+def facing(azimuth: Any, elevation: Any = 0.0, tilt: Any = 0.0) -> np.ndarray:
+    """Ry(azimuth) Rx(-elevation) Rz(tilt), from degrees that broadcast together."""
+    return rotations.from_direction(np.stack(np.broadcast_arrays(azimuth, elevation, tilt), -1).astype(float))
 
 
-def azimuth_elevation(rotation: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    x, y, z = np.moveaxis(rotation[..., 2], -1, 0)
-    return np.degrees(np.arctan2(x, z)), np.degrees(np.arcsin(y.clip(-1, 1)))
-
-
-def random_pose(rng: np.random.Generator, view: str | None = None) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def random_pose(
+    rng: np.random.Generator, room: np.ndarray | None = None
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The rotations of a head, its torso and the room, as a camera aimed at the head sees them.
 
     Args:
         rng: decides the pose.
-        view: one of `VIEWS`; drawn by their shares if not given.
+        room: the room's rotation, for a camera that is level or looks down. Random by default.
     """
-    view = view or rng.choice(list(VIEWS), p=list(VIEWS.values()))
+    view = rng.choice(list(_VIEWS), p=list(_VIEWS.values()))
     spread = 1.0 if view == "steep" or rng.random() < 0.25 else 0.4
     while True:  # bodies and cameras are drawn as they occur, and the first that gives the view is kept
-        turn = rng.uniform(-180, 180, 64)
-        nod = (spread * rng.normal(-8, 30, 64)).clip(-70, 50)
-        room = from_azimuth(0, (spread * rng.normal(-6, 27, 64)).clip(-70, 45), rng.normal(0, 3))
-        head = room @ from_azimuth(turn, nod, rng.normal(0, rng.choice([6, 16]), 64))
-        azimuth, elevation = azimuth_elevation(head)
-        side, steepness = np.abs(azimuth), np.abs(elevation)
+        turn = rng.uniform(-180, 180, _TRIES)
+        nod = (spread * rng.normal(-8, 30, _TRIES)).clip(-70, 50)
+        camera_height = (spread * rng.normal(6, 27, _TRIES)).clip(-45, 70)
+        rooms = facing(0, -camera_height, rng.normal(0, 3)) if room is None else np.tile(room, (_TRIES, 1, 1))
+        head = rooms @ facing(turn, nod, rng.normal(0, rng.choice([6, 16]), _TRIES))
+        lean = nod * rng.uniform(0.1, 0.5) + rng.normal(-3, 5)
+        torso = rooms @ facing(turn + rng.triangular(-65, 0, 65), lean, rng.normal(0, 4))
+
+        side, steepness, _ = np.abs(rotations.to_direction(head)).T
         fits = {
             "level": (side < 60) & (steepness < 25),
             "steep": (side < 75) & (steepness >= rng.uniform(25, 45)),
             "side": (side >= 60) & (side < 100),
             "behind": side >= 100,
-        }[view] & (steepness < 75)
-        lean = nod * rng.uniform(0.1, 0.5) + rng.normal(-3, 5)
-        torso = room @ from_azimuth(turn + rng.triangular(-65, 0, 65), lean, rng.normal(0, 4))
-        _, below, ahead = (torso[:, 2] * [1, -1, 1]).T  # where the camera is, from the torso
-        fits &= below < 0.3 + ahead.clip(0)  # or the back and shoulders would hide the head
+        }[view]
+        below, ahead = -torso[:, 2, 1], torso[:, 2, 2]  # where the camera is, from the torso
+        fits &= (steepness < 75) & (below < 0.3 + ahead.clip(0))  # or the back would hide the head
         if fits.any():
-            return head[fits][0], torso[fits][0], room[fits][0]
+            return head[fits][0], torso[fits][0], rooms[fits][0]
+        spread = min(1.0, spread * 1.2)

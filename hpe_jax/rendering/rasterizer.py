@@ -15,7 +15,7 @@ from hpe_jax.rendering.meshes import Mesh, unit
 from hpe_jax.rendering.people import Person
 from hpe_jax.rendering.poses import Pose
 
-_SHADOW_PIXELS, _SHADOW_MM = 112, 640  # the side of the shadow map, which is centred on the neck
+_SHADOW_PIXELS, _SHADOW_MM = 120, 540  # the side of the shadow map, which is centred on the neck
 _DEPTH_MM = 1600  # how far a body reaches from its head
 _ATTRIBUTES = {"position": 3, "normal": 3, "weights": 3, "uv": 2, "colour": 4, "decal_uv": 3}
 
@@ -24,7 +24,9 @@ class RenderingUnavailableError(RuntimeError):
     """ModernGL or EGL is missing. The message says how to install them."""
 
 
-def draw(person: Person, pose: Pose, light: Light, camera: Camera, size: tuple[int, int], samples: float = 1.5) -> np.ndarray:
+def draw(
+    person: Person, pose: Pose, light: Light, camera: Camera, size: tuple[int, int], samples: float = 1.5
+) -> np.ndarray:
     """Renders a person alone.
 
     Args:
@@ -77,7 +79,9 @@ class _Rasterizer:
         self.uploaded: weakref.WeakKeyDictionary[Person, list[_Uploaded]] = weakref.WeakKeyDictionary()
         self.targets = functools.lru_cache(maxsize=16)(self._targets)
 
-    def draw(self, person: Person, pose: Pose, light: Light, intrinsics: tuple, size: tuple[int, int]) -> np.ndarray:
+    def draw(
+        self, person: Person, pose: Pose, light: Light, intrinsics: tuple, size: tuple[int, int]
+    ) -> np.ndarray:
         with self.gl:
             self.gl.gc()
             if person not in self.uploaded:
@@ -92,20 +96,35 @@ class _Rasterizer:
             surfaces.clear()
             for part in parts:
                 program = self.surface[part.mesh.closed]
-                _set(program, bones=bones, projection=_perspective(intrinsics, size, *depths), gloss=part.mesh.gloss)
+                _set(
+                    program,
+                    bones=bones,
+                    projection=_perspective(intrinsics, size, *depths),
+                    gloss=part.mesh.gloss,
+                )
                 _bind(program, base=part.textures[0], decal=part.textures[1])
                 self._render(part.surface, part.mesh.closed)
 
             picture.use()
             self.gl.enable_only(self.gl.NOTHING)
             albedos, normals = surfaces.color_attachments
-            _bind(self.light, albedos=albedos, normals=normals, depths=surfaces.depth_attachment, shadows=self.moments)
+            _bind(
+                self.light,
+                albedos=albedos,
+                normals=normals,
+                depths=surfaces.depth_attachment,
+                shadows=self.moments,
+            )
             _set(self.light, camera=intrinsics, range=depths, to_light=to_light, **light._asdict())
             self.light["last"].value = (size[0] - 1, size[1] - 1)
             self.screen.render(vertices=3)
-            return np.frombuffer(picture.read(components=4, dtype="f4"), np.float32).reshape(size[1], size[0], 4)
+            return np.frombuffer(picture.read(components=4, dtype="f4"), np.float32).reshape(
+                size[1], size[0], 4
+            )
 
-    def _cast_shadows(self, parts: list[_Uploaded], bones: np.ndarray, to_light: np.ndarray, softness: float) -> None:
+    def _cast_shadows(
+        self, parts: list[_Uploaded], bones: np.ndarray, to_light: np.ndarray, softness: float
+    ) -> None:
         self.shadow_target.use()
         self.shadow_target.clear()
         _set(self.depth, bones=bones, projection=to_light)
@@ -131,8 +150,14 @@ class _Rasterizer:
             layout = " ".join(f"{n}f" if name in used else f"{n}x4" for name, n in _ATTRIBUTES.items())
             return self.gl.vertex_array(program, [(vertices, layout, *used)], indices)
 
-        base, decal = (self.gl.texture(image.shape[1::-1], 4, np.ascontiguousarray(image)) for image in (mesh.texture, mesh.decal))
-        return _Uploaded(mesh, vertex_array(self.surface[mesh.closed]), vertex_array(self.depth), (base, decal))
+        textures = (self._texture(mesh.texture), self._texture(mesh.decal))
+        return _Uploaded(mesh, vertex_array(self.surface[mesh.closed]), vertex_array(self.depth), textures)
+
+    def _texture(self, image: np.ndarray) -> Any:
+        texture = self.gl.texture(image.shape[1::-1], 4, np.ascontiguousarray(image))
+        texture.build_mipmaps(max_level=2)
+        texture.filter = (self.gl.LINEAR_MIPMAP_NEAREST, self.gl.LINEAR)
+        return texture
 
     def _targets(self, size: tuple[int, int]) -> tuple[Any, Any]:
         depth = self.gl.depth_texture(size)

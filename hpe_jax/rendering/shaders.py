@@ -1,4 +1,4 @@
-"""GLSL for deferred shading. A software rasteriser shades small triangles many times over, so light comes last."""
+"""GLSL for deferred shading, which suits a software rasteriser: it shades small triangles many times over."""
 
 SKINNING = """
 #version 330
@@ -29,15 +29,16 @@ SURFACE = """
 #version 330
 uniform sampler2D base, decal;
 uniform float gloss;
+const float SHARPEN = -0.8;  // a mipmap bias: the picture is supersampled
 in vec3 v_normal, v_decal_uv;
 in vec2 v_uv;
 in vec4 v_colour;
 layout(location = 0) out vec4 albedo;
 layout(location = 1) out vec4 normal;
 void main() {
-    vec4 texel = texture(base, v_uv);
+    vec4 texel = texture(base, v_uv, SHARPEN);
 #if CLOSED
-    albedo = vec4(mix(texel.rgb * v_colour.rgb, texture(decal, v_decal_uv.xy).rgb, v_decal_uv.z), 1);
+    albedo = vec4(mix(texel.rgb * v_colour.rgb, texture(decal, v_decal_uv.xy, SHARPEN).rgb, v_decal_uv.z), 1);
 #else
     if (texel.a + v_colour.a < 1.1) discard;
     albedo = vec4(texel.rgb * v_colour.rgb, 1);
@@ -104,7 +105,8 @@ void main() {
     }
 
     float rim = 1 - abs(dot(normal, eye));
-    vec3 ambient = mix(ground, sky, dot(normal, up) * 0.5 + 0.5) * (albedo + stored.a * (0.02 + 0.3 * rim * rim * rim));
+    vec3 ambient = mix(ground, sky, dot(normal, up) * 0.5 + 0.5);
+    ambient *= albedo + stored.a * (0.02 + 0.3 * rim * rim * rim);
     vec3 light = open * (ambient + fill * lamp(fill_direction, albedo, normal, eye, stored.a));
     light += key * lit(point + 5 * normal) * lamp(key_direction, albedo, normal, eye, stored.a);
     radiance = vec4(light, 1) * surface.a;

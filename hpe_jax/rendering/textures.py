@@ -7,6 +7,7 @@ import numpy as np
 
 from hpe_jax.rendering.assets import Assets, decode
 
+STRAND_GREY = 0.62  # the mean of `strands`
 _CLOTH_SIZE = 96
 
 
@@ -50,19 +51,23 @@ def strands(variant: int) -> np.ndarray:
     rng, size = np.random.default_rng(variant), (128, 128)
     rows = (64, 32) if variant % 2 else (7, 4)
     fine, coarse = noise(rng, (96, rows[0]), size), noise(rng, (28, rows[1]), size)
-    grey = 0.62 + 0.11 * fine + 0.08 * coarse
+    grey = STRAND_GREY + 0.09 * fine + 0.06 * coarse
     alpha = 0.55 + 0.2 * fine + 0.1 * coarse
     return (np.dstack([grey, grey, grey, alpha.clip(0.12, 1)]) * 255).clip(0, 255).astype(np.uint8)
 
 
-def backdrop(assets: Assets, rng: np.random.Generator, size: tuple[int, int], least: float = 0.3) -> np.ndarray:
+def backdrop(
+    assets: Assets, rng: np.random.Generator, size: tuple[int, int], least: float = 0.3
+) -> np.ndarray:
     """A tinted window on a photo, `least` of its extent or more; blotches where there are no photos."""
     if assets.backdrops:
         photo = _decoded(assets.backdrops[rng.integers(len(assets.backdrops))])
     else:
         photo = rng.integers(40, 220, (rng.integers(4, 12),) * 2 + (1,), np.uint8).repeat(3, -1)
     extent = np.array(photo.shape[1::-1])
-    window = np.ceil((extent / size).min() * rng.uniform(least, 1) * np.array(size)).astype(int).clip(1, extent)
+    window = (
+        np.ceil((extent / size).min() * rng.uniform(least, 1) * np.array(size)).astype(int).clip(1, extent)
+    )
     (x, y), (width, height) = rng.integers(extent - window + 1), window
     image = cv2.resize(photo[y : y + height, x : x + width], size)[:, :: rng.choice([-1, 1])]
     tint = np.exp(rng.normal(0, 0.1, (3, 3, 3)) + rng.normal(0, 0.08, 3)).astype(np.float32)
