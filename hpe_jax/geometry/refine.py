@@ -165,9 +165,15 @@ def _pose_increment(points: Array, residual: Array, weight: Array) -> tuple[Arra
     mean = (weight[:, None] * columns).sum(0) / weight.sum()
     centred = columns - mean
     m = (weight[:, None, None] * centred[:, :3, None] * centred[:, None]).sum(0)
-    qq, zz, qz = m[0, 0] + m[1, 1], m[2, 2], jax.lax.complex(m[0, 2], -m[1, 2])
-    qr, zr = jax.lax.complex(m[0, 3] + m[1, 4], m[0, 4] - m[1, 3]), jax.lax.complex(m[2, 3], m[2, 4])
-    determinant = qq * zz - qz.real**2 - qz.imag**2 + 1e-9
-    a, b = (zz * qr - qz * zr) / determinant, (qq * zr - qz.conj() * qr) / determinant
-    t = jax.lax.complex(mean[3], mean[4]) - a * jax.lax.complex(mean[0], mean[1]) - b * mean[2]
-    return jnp.degrees(jnp.stack([-b.imag, b.real, a.imag])), a.real, jnp.stack([t.real, t.imag])
+    qq, zz, qz = m[0, 0] + m[1, 1], m[2, 2], jnp.stack([m[0, 2], -m[1, 2]])
+    qr, zr = jnp.stack([m[0, 3] + m[1, 4], m[0, 4] - m[1, 3]]), m[2, 3:]
+    determinant = qq * zz - (qz * qz).sum() + 1e-9
+    a = (zz * qr - _times(qz, zr)) / determinant
+    b = (qq * zr - _times(m[:2, 2], qr)) / determinant
+    t = mean[3:] - _times(a, mean[:2]) - b * mean[2]
+    return jnp.degrees(jnp.stack([-b[1], b[0], a[1]])), a[0], t
+
+
+def _times(a: Float[Array, "2"], b: Float[Array, "2"]) -> Float[Array, "2"]:
+    """The product of complex numbers, kept as pairs because ONNX runtimes have no others."""
+    return jnp.stack([a[0] * b[0] - a[1] * b[1], a[0] * b[1] + a[1] * b[0]])

@@ -58,18 +58,3 @@ def as_jax(net: Net) -> bytes:
     return bytes(exported.serialize())
 
 
-def as_onnx(net: Net) -> bytes:
-    from jax2onnx import to_onnx
-
-    # Traced beforehand: the converter swaps in its own `jax.numpy`, of which not all takes a free batch size.
-    example = jax.ShapeDtypeStruct(net.input_shape, np.float32)
-    jaxpr, outputs = jax.make_jaxpr(net.function, return_shape=True)(example)
-    graph = to_onnx(
-        jax.vmap(jaxpr_as_fun(jaxpr)),
-        [("batch", *net.input_shape)],
-        opset=_ONNX_OPSET,
-        input_names=[net.input_name],
-        output_names=sorted(outputs),
-    )
-    del graph.graph.value_info[:]  # its optimiser leaves some of these shapes wrong; runtimes infer them
-    return graph.SerializeToString()
