@@ -131,6 +131,21 @@ def _dynamic_slice(graph: Graph, out: Any, x: Value, *starts: Value, slice_sizes
     return call(graph, as_gather, x, *starts) if moving else x
 
 
+@rule("dynamic_update_slice")
+def _update_slice(graph: Graph, out: Any, x: Value, update: Value, *starts: Value) -> Value:
+    if not all(start.tensor in graph.constants for start in starts):
+        raise unsupported("dynamic_update_slice at a computed place")
+
+    def spliced(x: Any, update: Any, axis: int = 0) -> Any:
+        if axis == x.ndim:
+            return update
+        start = min(max(graph.constants[starts[axis].tensor].item(), 0), x.shape[axis] - update.shape[axis])
+        before, middle, after = jnp.split(x, [start, start + update.shape[axis]], axis)
+        return lax.concatenate([before, spliced(middle, update, axis + 1), after], axis)
+
+    return call(graph, spliced, x, update)
+
+
 @rule("gather")
 def _gather(graph: Graph, out: Any, x: Value, starts: Value, **params: Any) -> Value:
     """Any gather, as one that picks rows by a flat index. A row holds the axes that are taken whole."""
