@@ -44,26 +44,29 @@ _IN_JAX = {
 
 
 def elementwise(op: str, graph: Graph, out: Any, *operands: Value, **attributes: Any) -> Value:
-    shared = layout.shared_layout(operands)
-    tensors = [layout.placed(graph, value, shared, broadcasts=True) for value in operands]
-    return Value.of(_simplified(graph, op, tensors) or graph.op(op, *tensors, **attributes), out, shared)
+    if op in ("Add", "Mul", "Max", "Min") and operands[0].tensor in graph.constants:
+        operands = operands[::-1]
+    if [value.tensor in graph.constants for value in operands] == [False, True] and (
+        cheaper := _with_constant(graph, op, *operands)
+    ):
+        return Value.of(cheaper, out, operands[0].layout)
+    tensors, shared = layout.broadcast(graph, operands)
+    return Value.of(graph.op(op, *tensors, **attributes), out, shared)
 
 
-def _simplified(graph: Graph, op: str, tensors: list[str]) -> str | None:
-    """A cheaper form of an operation with a constant, if there is one."""
-    if op in ("Add", "Mul", "Max", "Min") and tensors[0] in graph.constants:
-        tensors = tensors[::-1]
-    if len(tensors) != 2 or tensors[0] in graph.constants or tensors[1] not in graph.constants:
-        return None
-    tensor, values = tensors[0], graph.constants[tensors[1]]
-    if values.size == 1 and values.item() == {"Add": 0, "Sub": 0, "Mul": 1, "Div": 1}.get(op):
-        return tensor
-    if values.size == 1 and op in ("Max", "Min") and values.dtype == np.float32:
+def _with_constant(graph: Graph, op: str, x: Value, constant: Value) -> str | None:
+    """A cheaper form of an operation with a constant, laid out as `x`, if there is one."""
+    values = graph.constants[constant.tensor]
+    if not constant.axes and values.item() == {"Add": 0, "Sub": 0, "Mul": 1, "Div": 1}.get(op):
+        return x.tensor
+    if not constant.axes and op in ("Max", "Min") and values.dtype == np.float32:
         bound = graph.constant(values.item(), np.float32)
         if op == "Min":
-            return graph.op("Clip", tensor, "", bound)
-        return graph.op("Clip", tensor, bound) if values.item() else graph.op("Relu", tensor)
-    return fold_into_layer(graph, op, tensor, values)
+            return graph.op("Clip", x.tensor, "", bound)
+        return graph.op("Clip", x.tensor, bound) if values.item() else graph.op("Relu", x.tensor)
+    if set(constant.axes) <= set(x.layout[1:2]):  # a layer's result has its channels there
+        return fold_into_layer(graph, op, x.tensor, values.ravel())
+    return None
 
 
 def _operator(op: str, graph: Graph, out: Any, *operands: Value, **_: Any) -> Value:

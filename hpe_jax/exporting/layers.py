@@ -12,19 +12,16 @@ from hpe_jax.exporting.translate import rule, unsupported
 
 
 def fold_into_layer(graph: Graph, op: str, tensor: str, values: np.ndarray) -> str | None:
-    """The layer that made the tensor, with new weights that also add or multiply by these values.
+    """The layer that made the tensor, with new weights that also add, or multiply by, a value a channel.
 
-    That takes in batch norms and biases. It gives None unless there is one value for each channel.
+    That takes in batch norms and biases. It gives None if no layer made the tensor.
     """
     layer = graph.producers.get(tensor)
     if op not in ("Add", "Sub", "Mul") or not layer or layer.op not in ("Conv", "Gemm"):
         return None
     source, weights, bias = layer.inputs[0], *map(graph.constants.get, layer.inputs[1:])
-    if weights is None or bias is None or values.shape[1 - weights.ndim :][:1] != bias.shape:
+    if weights is None or bias is None:
         return None
-    if values.size != bias.size or values.ndim < weights.ndim - 1:
-        return None
-    values = values.ravel()
     if op == "Mul":
         weights, bias = (weights.T * values).T, bias * values
     else:

@@ -4,6 +4,7 @@ Transposing and broadcasting only change that bookkeeping. So the channels stay 
 to the next, as ONNX wants them, though JAX has them last.
 """
 
+import itertools
 import math
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
@@ -13,6 +14,7 @@ import numpy as np
 from hpe_jax.exporting.graph import Graph, Shape, is_static
 
 Layout = tuple[int | None, ...]  # for each of a tensor's axes, the array's axis; None for one of size 1
+_SMALL = 16  # values, for which one more node costs more than any layout
 
 
 class Value(NamedTuple):
@@ -57,8 +59,10 @@ def shared_layout(values: Sequence[Value], axes: Iterable[int] = ()) -> Layout:
     largest = max(values, key=lambda value: _count(sizes(value, value.layout)))
     if not needed <= set(largest.axes):
         return tuple(sorted(needed))
+    if _count(sizes(largest, largest.layout)) <= _SMALL:
+        return largest.layout
     # ONNX Runtime broadcasts one run of the last axis at a time, which is very slow if that has size 1.
-    return largest.layout[: largest.layout.index(largest.axes[-1]) + 1] if needed else ()
+    return largest.layout[: largest.layout.index(largest.axes[-1]) + 1]
 
 
 def sizes(value: Value, layout: Iterable[int | None]) -> list[Any]:
@@ -66,11 +70,20 @@ def sizes(value: Value, layout: Iterable[int | None]) -> list[Any]:
     return [value.shape[axis] if axis in value.axes else 1 for axis in layout]  # type: ignore[index]
 
 
-def placed(graph: Graph, value: Value, layout: Iterable[int | None], broadcasts: bool = False) -> str:
-    """The tensor in a layout, with size 1 where its values repeat.
+def broadcast(graph: Graph, values: Sequence[Value]) -> tuple[list[str], Layout]:
+    """The tensors for an operator that broadcasts, and the layout of its result."""
+    shared = shared_layout(values)
+    tensors, rank = [], 0
+    for value in values:
+        fits = _from_first_axis(value.layout) == _from_first_axis(a if a in value.axes else None for a in shared)
+        tensors.append(value.tensor if fits else placed(graph, value, shared))
+        rank = max(rank, len(value.layout if fits else shared))
+    padded = (None,) * rank + shared
+    return tensors, padded[len(padded) - rank :]
 
-    For an operator that `broadcasts`, leading axes of size 1 may be missing.
-    """
+
+def placed(graph: Graph, value: Value, layout: Iterable[int | None]) -> str:
+    """The tensor in a layout, with size 1 where its values repeat."""
     layout, tensor, now = tuple(layout), value.tensor, value.layout
     if (order := [axis for axis in layout if axis in value.axes]) != value.axes:
         # Each axis of size 1 stays where it is.
@@ -78,10 +91,8 @@ def placed(graph: Graph, value: Value, layout: Iterable[int | None], broadcasts:
         now = tuple(None if axis is None else next(moved) for axis in value.layout)
         permutation = [index if axis is None else value.layout.index(axis) for index, axis in enumerate(now)]
         tensor = graph.op("Transpose", tensor, perm=permutation)
-    shape, wanted = sizes(value, now), sizes(value, layout)
-    if [1] * (len(wanted) - len(shape)) * broadcasts + shape == wanted:
-        return tensor
-    return reshaped(graph, tensor, wanted)
+    wanted = sizes(value, layout)
+    return tensor if sizes(value, now) == wanted else reshaped(graph, tensor, wanted)
 
 
 def dense(graph: Graph, value: Value, layout: Iterable[int | None] | None = None) -> str:
@@ -101,6 +112,10 @@ def reshaped(graph: Graph, tensor: str, shape: Shape) -> str:
 
 def long_axes(shape: Shape) -> list[int]:
     return [axis for axis, size in enumerate(shape) if size != 1]
+
+
+def _from_first_axis(layout: Iterable[int | None]) -> Layout:
+    return tuple(itertools.dropwhile(lambda axis: axis is None, layout))
 
 
 def _without_units(layout: Iterable[int | None], shape: Shape) -> Layout:

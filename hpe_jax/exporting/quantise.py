@@ -21,10 +21,6 @@ Feed = dict[str, np.ndarray]
 Feeds = Callable[[], Iterable[Feed]]  # read once for each subgraph, so that they need not fit in memory
 
 
-class NeverReachedError(ValueError):
-    """None of the inputs made a net run."""
-
-
 def quantise(model: onnx.ModelProto, feeds: Feeds) -> None:
     """Quantises a model's convolutions in place, with the ranges that they meet on these inputs."""
     _quantise(model.graph, feeds)
@@ -38,9 +34,7 @@ def _quantise(graph: onnx.GraphProto, feeds: Feeds) -> None:
             _quantise(inner, lambda node=node, inner=inner: _entering(original, node, inner, feeds()))  # type: ignore[misc]
     if not (layers := _layers(graph)):
         return
-    first = next(stream := iter(feeds()), None)
-    if first is None:
-        raise NeverReachedError
+    first = next(stream := iter(feeds()))
     with tempfile.TemporaryDirectory() as folder:
         quantization.quantize_static(
             _standalone(graph, first),
@@ -75,16 +69,17 @@ def _convolves(graph: onnx.GraphProto) -> bool:
 def _entering(
     graph: onnx.GraphProto, node: onnx.NodeProto, inner: onnx.GraphProto, feeds: Iterable[Feed]
 ) -> Iterator[Feed]:
-    """What a subgraph of an If or a Loop is given, each time that it runs."""
+    """What a Loop's body is given at each turn, or what an If's branch would be given.
+
+    A branch counts as always taken, or the net that repeats a pass would see few faces, or none.
+    """
     wanted, outside = sorted(reads(node)), captures(inner)
     run_graph, run_inner = _runner(graph, wanted), _runner(inner, [port.name for port in inner.output])
     for feed in feeds:
         values = dict(zip(wanted, run_graph(feed), strict=True))
         captured = {name: values[name] for name in outside}
         if node.op_type == "If":
-            branch = "then_branch" if values[node.input[0]] else "else_branch"
-            if helper.get_node_attr_value(node, branch).name == inner.name:
-                yield captured
+            yield captured
             continue
         limit, *state = (values.get(name, np.inf) for name in node.input)  # the state opens with a flag
         for count in itertools.count():
