@@ -8,7 +8,7 @@ from typing import Any
 if not importlib.util.find_spec("array_record"):
     raise ImportError(
         "Training, evaluation and data sets need the package array-record, which is not installed. "
-        "It has no build for Windows: use Linux, macOS or WSL 2 for them."
+        "It has no build for Windows or Python 3.15: use Python 3.11 to 3.14 on Linux, macOS or WSL 2."
     )
 
 from hpe_datasets.base import BUILDERS, MissingDataError

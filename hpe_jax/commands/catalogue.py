@@ -96,7 +96,8 @@ COMMANDS = {
         [
             Flag("--output=FILE", "NAME.onnx or NAME.jax.", required=True),
             Flag("--size=WxH", "One file, from a uint8 RGB image of this size to faces.", size),
-            Flag("--max_faces=N", "The number of faces that it returns, with --size.", int),
+            Flag("--max_faces=N", "The most faces that it returns, with --size. By default, 4.", int),
+            Flag("--unrolled", "With --size, leave out loops and branches, for runtimes that lack them."),
             Flag("--int8", "Quantise to 8 bits, calibrated on PHOTOS, which may be folders."),
             _MODEL,
             _OVERWRITE,

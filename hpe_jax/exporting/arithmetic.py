@@ -12,6 +12,7 @@ from hpe_jax.exporting.graph import Graph
 from hpe_jax.exporting.layers import fold_into_layer
 from hpe_jax.exporting.layout import Value
 from hpe_jax.exporting.translate import RULES, call, cast, rule, unsupported
+from hpe_jax.geometry.rotations import about_axis
 
 _OPERATORS = {
     "add": "Add", "sub": "Sub", "mul": "Mul", "div": "Div", "neg": "Neg", "pow": "Pow",
@@ -33,7 +34,7 @@ def _atan2(y: Any, x: Any) -> Any:
 
 
 _IN_JAX = {
-    "ne": lambda a, b: ~(a == b),  # noqa: SIM201
+    "ne": lambda a, b: ~(a == b),
     "square": lambda x: x * x,
     "log1p": lambda x: jnp.log(1 + x),
     "atan2": _atan2,
@@ -127,7 +128,7 @@ def _integer_pow(graph: Graph, out: Any, x: Value, *, y: int) -> Value:
 @rule("select_n")
 def _select(graph: Graph, out: Any, which: Value, *cases: Value) -> Value:
     if which.dtype != bool:
-        raise unsupported("select_n of many cases")
+        return call(graph, _numbered_case, which, *cases)
     if (known := graph.constants.get(which.tensor)) is not None and known.all() == known.any():
         return cases[int(known.all())]
     if out.dtype == bool:  # which runtimes' Where does not take
@@ -135,10 +136,34 @@ def _select(graph: Graph, out: Any, which: Value, *cases: Value) -> Value:
     return elementwise("Where", graph, out, which, *cases[::-1])
 
 
+def _numbered_case(which: Any, *cases: Any) -> Any:
+    chosen = cases[0]
+    for number, case in enumerate(cases[1:], 1):
+        chosen = jnp.where(which == number, case, chosen)
+    return chosen
+
+
 @rule("convert_element_type")
 def _convert(graph: Graph, out: Any, x: Value, **_: Any) -> Value:
     same = layout.stored(x.dtype) == layout.stored(out.dtype)
     return Value.of(x.tensor if same else cast(graph, x.tensor, out.dtype), out, x.layout)
+
+
+@rule("svd")
+def _svd(graph: Graph, outs: Any, matrix: Value, *, compute_uv: bool, **_: Any) -> list[Value]:
+    if matrix.shape[-2:] != (2, 2) or not compute_uv:
+        raise unsupported("svd of this shape")
+
+    def closed_form(m: Any) -> list[Any]:
+        """The matrix is a scaled rotation plus a scaled reflection."""
+        a, b, c, d = m[..., 0, 0], m[..., 0, 1], m[..., 1, 0], m[..., 1, 1]
+        turning, reflecting = jnp.hypot(a + d, c - b) / 2, jnp.hypot(a - d, c + b) / 2
+        turn, reflection = jnp.arctan2(c - b, a + d), jnp.arctan2(c + b, a - d)
+        u, vt = (about_axis(2, jnp.degrees(turn + sign * reflection) / 2)[..., :2, :2] for sign in (1, -1))
+        values = jnp.stack([turning + reflecting, turning - reflecting], -1)
+        return [abs(values), u, jnp.where(values[..., None] < 0, -vt, vt)]
+
+    return call(graph, closed_form, matrix)
 
 
 @rule("cumsum")

@@ -67,7 +67,9 @@ def _scan(graph: Graph, outs: Any, *operands: Value, jaxpr: Any, length: int, **
 
     step = _subgraph(graph, [_COUNTER, _FLAG, *start], body)
     limits = layout.reshaped(graph, graph.integers([length]), []), graph.constant(True)
-    tensors = graph.ops("Loop", len(outs), *limits, *(layout.dense(graph, value) for value in start), body=step)
+    tensors = graph.ops(
+        "Loop", len(outs), *limits, *(layout.dense(graph, value) for value in start), body=step
+    )
     return list(map(Value.of, tensors, outs))
 
 

@@ -58,7 +58,9 @@ class Graph:
             return self.constant(values, np.int64)
         size, tensor = self.batch
         parts = [
-            self.integers([value]) if is_static(value) else self.op("Mul", tensor, self.integers([value // size]))
+            self.integers([value])
+            if is_static(value)
+            else self.op("Mul", tensor, self.integers([value // size]))
             for value in values
         ]
         return self.op("Concat", *parts, axis=0)
@@ -126,7 +128,9 @@ def captures(graph: onnx.GraphProto) -> set[str]:
 
 
 def _proto(node: Node) -> onnx.NodeProto:
-    return helper.make_node(node.op, node.inputs, node.outputs, f"{node.op}_{node.outputs[0]}", **node.attributes)
+    return helper.make_node(
+        node.op, node.inputs, node.outputs, f"{node.op}_{node.outputs[0]}", **node.attributes
+    )
 
 
 def _value_info(port: Port) -> onnx.ValueInfoProto:

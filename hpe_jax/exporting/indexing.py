@@ -59,12 +59,18 @@ def _size(graph: Graph, out: Any, *, dim: Any) -> Value:
 
 
 @rule("slice")
-def _slice(graph: Graph, out: Any, x: Value, *, start_indices: Any, limit_indices: Any, strides: Any) -> Value:
+def _slice(
+    graph: Graph, out: Any, x: Value, *, start_indices: Any, limit_indices: Any, strides: Any
+) -> Value:
     cut = [axis for axis in x.axes if out.shape[axis] != x.shape[axis]]
     if not cut:
         return Value.of(x.tensor, out, x.layout)
-    columns = [(start_indices[a], limit_indices[a], x.layout.index(a), strides[a] if strides else 1) for a in cut]
-    return Value.of(graph.op("Slice", x.tensor, *map(graph.integers, zip(*columns, strict=True))), out, x.layout)
+    columns = [
+        (start_indices[a], limit_indices[a], x.layout.index(a), strides[a] if strides else 1) for a in cut
+    ]
+    return Value.of(
+        graph.op("Slice", x.tensor, *map(graph.integers, zip(*columns, strict=True))), out, x.layout
+    )
 
 
 @rule("split")
@@ -90,7 +96,9 @@ def _concatenate(graph: Graph, out: Any, *parts: Value, dimension: int) -> Value
 
 @rule("stack")
 def _stack(graph: Graph, out: Any, *parts: Value, axis: int) -> Value:
-    return call(graph, lambda *parts: lax.concatenate([lax.expand_dims(p, [axis]) for p in parts], axis), *parts)
+    return call(
+        graph, lambda *parts: lax.concatenate([lax.expand_dims(p, [axis]) for p in parts], axis), *parts
+    )
 
 
 @rule("tile")
@@ -187,7 +195,9 @@ def _gather(graph: Graph, out: Any, x: Value, starts: Value, **params: Any) -> V
 def _rows(graph: Graph, table: str, index: Value, row_rank: int) -> str:
     if row_rank:
         return graph.op("Gather", table, index.tensor)
-    flat = graph.op("GatherElements", table, layout.reshaped(graph, index.tensor, [-1]))  # several times faster
+    flat = graph.op(
+        "GatherElements", table, layout.reshaped(graph, index.tensor, [-1])
+    )  # several times faster
     return layout.reshaped(graph, flat, layout.sizes(index, index.layout))
 
 

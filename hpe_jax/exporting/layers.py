@@ -75,7 +75,9 @@ def _dot(graph: Graph, out: Any, a: Value, b: Value, *, dimension_numbers: Any, 
 @rule("reduce_window_max")
 def _max_pool(graph: Graph, out: Any, x: Value, **params: Any) -> Value:
     window, strides, padding = (params[name] for name in ("window_dimensions", "window_strides", "padding"))
-    pooled = [axis for axis, size in enumerate(window) if (size, strides[axis], *padding[axis]) != (1, 1, 0, 0)]
+    pooled = [
+        axis for axis, size in enumerate(window) if (size, strides[axis], *padding[axis]) != (1, 1, 0, 0)
+    ]
     others = [axis for axis in layout.long_axes(x.shape) if axis not in pooled]
     if len(others) > 2 or max(*params["base_dilation"], *params["window_dilation"]) > 1:
         raise unsupported("reduce_window of this shape")

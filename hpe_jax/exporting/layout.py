@@ -36,7 +36,9 @@ class Value(NamedTuple):
 
     def renumbered(self, new_axis: Any, array: Any) -> "Value":
         """The same tensor as another array, in which each axis is `new_axis[axis]`."""
-        return Value.of(self.tensor, array, (None if axis is None else new_axis[axis] for axis in self.layout))
+        return Value.of(
+            self.tensor, array, (None if axis is None else new_axis[axis] for axis in self.layout)
+        )
 
 
 def stored(dtype: Any) -> np.dtype:
@@ -75,7 +77,9 @@ def broadcast(graph: Graph, values: Sequence[Value]) -> tuple[list[str], Layout]
     shared = shared_layout(values)
     tensors, rank = [], 0
     for value in values:
-        fits = _from_first_axis(value.layout) == _from_first_axis(a if a in value.axes else None for a in shared)
+        fits = _from_first_axis(value.layout) == _from_first_axis(
+            a if a in value.axes else None for a in shared
+        )
         tensors.append(value.tensor if fits else placed(graph, value, shared))
         rank = max(rank, len(value.layout if fits else shared))
     padded = (None,) * rank + shared

@@ -36,7 +36,9 @@ def pose_net(model: Model) -> Net:
     margins = ((rim, rim), (rim, rim), (0, 0))
 
     def measure(crop: Array) -> dict[str, Array]:
-        window = jax.numpy.pad(crop[rim : side - rim, rim : side - rim], margins, constant_values=pyramid.MISSING)
+        window = jax.numpy.pad(
+            crop[rim : side - rim, rim : side - rim], margins, constant_values=pyramid.MISSING
+        )
         faces = step(model, window[None], Query.of(roi)).faces
         return {name: getattr(faces, name)[0] for name in _fields(model)}
 

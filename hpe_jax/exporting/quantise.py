@@ -85,7 +85,9 @@ def _entering(
         for count in itertools.count():
             if count >= limit or not state[0]:
                 break
-            given = captured | {p.name: v for p, v in zip(inner.input, [np.array(count), *state], strict=True)}
+            given = captured | {
+                p.name: v for p, v in zip(inner.input, [np.array(count), *state], strict=True)
+            }
             yield given
             state = run_inner(given)[: len(state)]
 

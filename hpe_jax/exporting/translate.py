@@ -84,4 +84,6 @@ def port(name: str, array: Any) -> Port:
 
 
 def unsupported(what: str) -> ValueError:
-    return ValueError(f"This model needs JAX's `{what}`, which has no translation to ONNX. Export it as .jax.")
+    return ValueError(
+        f"This model needs JAX's `{what}`, which has no translation to ONNX. Export it as .jax."
+    )
