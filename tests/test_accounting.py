@@ -10,7 +10,8 @@ from pathlib import Path
 import numpy as np
 import pandas
 import pytest
-from samples import PHOTO, drifting, posed, read_table, read_video, scene, write_video
+from PIL import Image
+from samples import PHOTO, drifting, head, posed, read_table, read_video, scene, write_video
 from scipy import stats
 from test_photo_command import in_scratch, table  # noqa: F401
 from test_video_command import interrupted, lines_in
@@ -75,6 +76,17 @@ def test_a_plot_spans_the_video_and_keeps_its_gaps_in_flat_memory(monkeypatch):
     assert figure.axes[0].get_xlim() == pytest.approx((0, 100)) and figure.get_suptitle().startswith("$\\a$")
     assert len(x) < 50 and np.isnan(y).sum() == 1 and np.nanmax(abs(y - 10)) < 1e-3
     plot.close()
+
+
+def test_flags_choose_the_faces_in_photos_and_videos():
+    pair = scene((head(70), 10, 40), (head(40), 200, 80))
+    Image.fromarray(pair).save("a.png")
+    inputs = "a.png", write_video("a.mp4", [pair])
+    assert len(table(*inputs, find="heads")) == 4 and len(table(*inputs, max_faces=1)) == 2
+    assert [float(row["x1"]) < 160 for row in table(*inputs, min_size=55)] == [True, True]
+    assert [row["face_id"] for row in table("a.mp4", people=3, absent=True)] == ["0", "1", "2"]
+    with pytest.raises(ValueError, match="--people"):
+        Options(people=0)
 
 
 def test_the_command_lists_every_source(caplog):

@@ -1,6 +1,8 @@
 """`track`, `draw` and `align`."""
 
 import dataclasses
+import shutil
+import types
 from pathlib import Path
 
 import cv2
@@ -8,8 +10,9 @@ import jax
 import numpy as np
 import pytest
 from PIL import Image
-from samples import PHOTO, angles, angles_of, drifting, write_video
+from samples import PHOTO, ROOT, angles, angles_of, drifting, posed, write_video
 from test_photo_command import in_scratch, table  # noqa: F401
+from test_project import run_examples
 from test_video_command import grainy
 
 import jax_hpe
@@ -82,3 +85,17 @@ def test_an_aligned_face_is_upright_and_in_the_middle(photo):
     assert abs(again.tilt) < 4 and abs(again.box - [50, 50, 150, 150]).max() < 10
     assert jax_hpe.align(turned / 255, faces[0]).shape == (112, 112, 3)
     assert not jax_hpe.align(photo, jax_hpe.Faces.padding(2)).any()
+
+
+def test_the_recipes_give_what_they_promise():
+    shutil.copy(PHOTO, "photo.jpg")
+    write_video("talk.mp4", drifting(3))
+    names = run_examples(ROOT / "docs/recipes.md")
+    assert names["poses"].time_s.tolist() == [0, 0.04, 0.08] and names["faces"].position_mm[0, 2] > 300
+
+    views = [posed([50]), posed([70]), posed([90]), posed([]), posed([0]), posed([45])]
+    frames = [types.SimpleNamespace(time_s=time_s, faces=faces) for time_s, faces in enumerate(views)]
+    assert list(names["looking_away"](frames)) == [4]
+
+    stepped = names["image"] - 2 * names["slope"] / abs(names["slope"]).max()
+    assert names["pose_loss"](np.asarray(stepped), names["boxes"], names["wanted"]) < names["loss"]

@@ -70,7 +70,7 @@ class _Job(NamedTuple):
     def process(self, source: Source, photo: Future[Page] | None) -> str | None:
         """Writes all of a source's outputs. Returns its fault, if it has one."""
         with contextlib.ExitStack() as files:
-            recorder, fault = Recorder(source, self.options, self.model, self.outputs, files), None
+            recorder, fault = Recorder(source, self.options, self.outputs, files), None
             try:
                 if source.fault:
                     raise ValueError(source.fault)
@@ -92,10 +92,11 @@ class _Job(NamedTuple):
         path, tiff = recorder.paths.get("annotated"), None
         choice = {name: value for name, value in self.options.choice_of_faces.items() if name != "people"}
         for number, (image, _, profile) in enumerate(pages):
-            faces = estimate(image, model=self.model, **choice)
+            size = image.shape[1], image.shape[0]
+            faces = estimate(image, model=self.model, camera=self.options.camera(*size), **choice)
             faces = faces[faces.valid]
             resized = functools.partial(cv2.resize, image, interpolation=cv2.INTER_AREA)
-            recorder.record(Still((image.shape[1], image.shape[0]), resized, faces), number)
+            recorder.record(Still(size, resized, faces), number)
             if path and path.suffix.lower().startswith(".tif"):
                 tiff = tiff or files.enter_context(TiffImagePlugin.AppendingTiffWriter(path, new=True))
                 Image.fromarray(draw(image, faces)).save(
@@ -112,7 +113,7 @@ class _Job(NamedTuple):
         from hpe_jax.media.video_writer import VideoWriter
 
         options, location, writer = self.options, source.location, None
-        follower = Follower(self.model, _SMOOTH[options.smoothing], **options.choice_of_faces)
+        follower = Follower(self.model, _SMOOTH[options.smoothing], options.camera, **options.choice_of_faces)
         clip = files.enter_context(open_clip(location, options, self.stop))
         if path := recorder.paths.get("annotated"):
             has_sound = source.kind == "video" and isinstance(location, Path) and location.is_file()

@@ -11,22 +11,20 @@ from hpe_jax.commands.options import Options
 from hpe_jax.commands.outputs import Outputs
 from hpe_jax.commands.sources import Source
 from hpe_jax.commands.zeroing import Centre, Zeroing
-from hpe_jax.estimation.faces import seen_by
 from hpe_jax.media import tables
 from hpe_jax.media.results import Result
 from hpe_jax.media.summary import Summary
 from hpe_jax.media.timeline import Timeline
 from hpe_jax.media.view import Still
-from hpe_jax.models.model import Model
 
 
 class Recorder:
     """No file is touched before the first result. `files` closes those that are the source's own."""
 
     def __init__(
-        self, source: Source, options: Options, model: Model, outputs: Outputs, files: contextlib.ExitStack
+        self, source: Source, options: Options, outputs: Outputs, files: contextlib.ExitStack
     ) -> None:
-        self._source, self._options, self._model = source, options, model
+        self._source, self._options = source, options
         self._outputs, self._files = outputs, files
         self._zeroing = files.enter_context(contextlib.closing(Zeroing(options.zero)))
         self._summary, self._found = Summary(source.name), False
@@ -38,12 +36,8 @@ class Recorder:
         return self._outputs.paths_for(self._source)
 
     def record(self, still: Still, frame: int, time_s: float = 0.0, duration_s: float = 0.0) -> None:
-        """Takes a picture's faces, relative to the line of sight."""
-        faces, camera = still.faces, self._options.camera(*still.size)
-        if camera and len(faces):
-            faces = seen_by(faces, camera, self._model.mean_face)
-        self._found |= len(faces) > 0
-        result = Result(self._source.name, frame, time_s, faces, duration_s)
+        self._found |= len(still.faces) > 0
+        result = Result(self._source.name, frame, time_s, still.faces, duration_s)
         for ready in self._zeroing.apply(result):
             for write in self._sinks:
                 write(ready)

@@ -6,16 +6,17 @@ import cv2
 import numpy as np
 from jaxtyping import Shaped
 
+from hpe_jax.estimation.checks import ImageLike
 from hpe_jax.estimation.faces import Faces
 from hpe_jax.geometry import boxes, rotations
 from hpe_jax.limits import MAX_PIXELS
-from hpe_jax.media.pictures import Picture, image_and_faces
+from hpe_jax.media.pictures import image_and_faces
 
 _MAX_OVERSAMPLING = 16
 
 
 def align(
-    image: Picture, faces: Faces, size: int = 112, margin: float = 0.25
+    image: ImageLike, faces: Faces, size: int = 112, margin: float = 0.25
 ) -> Shaped[np.ndarray, "*faces size size c"]:
     """Cuts out each face, turned in the picture's plane so that the head stands upright.
 
@@ -33,7 +34,7 @@ def align(
         raise ValueError(f"Expected a size in pixels and a margin above -0.5, got {size!r} and {margin!r}.")
     if int(size) ** 2 > MAX_PIXELS:
         raise ValueError(f"Crops of size {size} are over the limit of {MAX_PIXELS:,} pixels.")
-    source = np.ascontiguousarray(pixels, pixels.dtype if pixels.dtype.kind == "u" else np.float32)
+    source = np.ascontiguousarray(pixels, pixels.dtype if pixels.dtype == np.uint8 else np.float32)
     crops = np.zeros((len(slots), size, size, pixels.shape[-1]), pixels.dtype)
     for index in np.flatnonzero(slots.valid):
         crops[index] = _crop(source, slots[index], size, margin).reshape(crops.shape[1:])

@@ -4,16 +4,17 @@ import cv2
 import numpy as np
 from jaxtyping import UInt8
 
+from hpe_jax.estimation.checks import ImageLike
 from hpe_jax.estimation.faces import Faces
 from hpe_jax.geometry import boxes, rotations
-from hpe_jax.media.pictures import Picture, image_and_faces
+from hpe_jax.media.pictures import image_and_faces
 
 _RED, _GREEN, _BLUE, _WHITE, _BLACK = (255, 60, 60), (60, 230, 60), (60, 120, 255), (255, 255, 255), (0, 0, 0)
 _NOSE_TIP = 30
 _SUBPIXEL_BITS = 4
 
 
-def draw(image: Picture, faces: Faces, captions: bool = True) -> UInt8[np.ndarray, "h w 3"]:
+def draw(image: ImageLike, faces: Faces, captions: bool = True) -> UInt8[np.ndarray, "h w 3"]:
     """Draws each face's box and axes: blue forward, green down, red sideways.
 
     Args:
@@ -27,7 +28,8 @@ def draw(image: Picture, faces: Faces, captions: bool = True) -> UInt8[np.ndarra
     """
     pixels, faces = image_and_faces(image, faces)
     if pixels.dtype != np.uint8:
-        pixels = np.round((pixels - pixels.min()) * (255 / (float(np.ptp(pixels)) or 1))).astype(np.uint8)
+        pixels = pixels.astype(np.float32)
+        pixels = np.round((pixels - pixels.min()) * (255 / (np.ptp(pixels) or 1))).astype(np.uint8)
     canvas = np.array(np.broadcast_to(pixels, (*pixels.shape[:2], 3)), order="C")
     for face in faces[faces.valid]:
         size = float(boxes.side(face.box))

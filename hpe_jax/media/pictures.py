@@ -1,23 +1,15 @@
 """The arguments that `draw` and `align` share."""
 
-import os
-
 import jax
 import numpy as np
-from PIL import Image
 
 from hpe_jax.estimation import checks
 from hpe_jax.estimation.faces import Faces
 from hpe_jax.geometry import camera
-from hpe_jax.media.photos import read_photo
-
-Picture = np.ndarray | jax.Array | str | os.PathLike | Image.Image
 
 
-def image_and_faces(image: Picture, faces: Faces) -> tuple[np.ndarray, Faces]:
+def image_and_faces(image: checks.ImageLike, faces: Faces) -> tuple[np.ndarray, Faces]:
     """One image with one channel or three, and its faces along one axis, in NumPy."""
-    if isinstance(image, str | os.PathLike | Image.Image):
-        image = read_photo(image)
     pixels = np.asarray(checks.checked_images(image))
     if not isinstance(faces, Faces):
         raise TypeError(f"Expected the Faces that estimate or a Tracker gives, got {type(faces).__name__}.")

@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 import os
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -16,8 +16,8 @@ from hpe_jax.geometry.camera import Camera
 from hpe_jax.media.addresses import without_secrets
 from hpe_jax.media.locations import Capture, locate
 from hpe_jax.models.model import ModelLike, load_model
-from hpe_jax.tracking import smoother
-from hpe_jax.tracking.api import Tracker
+from hpe_jax.tracking import smoother, tracker
+from hpe_jax.tracking.inputs import Settings
 
 if TYPE_CHECKING:
     from hpe_jax.media.frames import Frame
@@ -47,25 +47,49 @@ class TrackedFrame:
 
 
 class Follower:
-    """A `Tracker` for decoded frames, with the backward pass. It takes `Tracker`'s arguments."""
+    """The tracker for decoded frames, with the backward pass.
 
-    def __init__(self, model: ModelLike, smooth: Smooth, **arguments: Any) -> None:
+    Args:
+      model: as for `estimate`.
+      smooth: as for `track`.
+      camera_for: the camera, if there is one, for frames of a width and height.
+      **arguments: `Tracker`'s others.
+    """
+
+    def __init__(
+        self,
+        model: ModelLike,
+        smooth: Smooth,
+        camera_for: Callable[[int, int], Camera | None],
+        **arguments: Any,
+    ) -> None:
         if smooth not in (True, False, "backward"):
             raise ValueError(f"Expected smooth to be True, False or 'backward', got {smooth!r}.")
-        self.model, self._backward = load_model(model), smooth == "backward"
-        self._tracker = Tracker(self.model, smooth=bool(smooth) and not self._backward, **arguments)
+        self._model, self._backward = load_model(model), smooth == "backward"
+        settings = Settings(self._model, bool(smooth) and not self._backward, **arguments)
+        self._settings_for = functools.lru_cache(2)(
+            lambda size: dataclasses.replace(settings, camera=camera_for(*size))
+        )
+        # It compiles now, so that a live source's first frames do not wait and go stale.
+        tracker.step(settings, tracker.init(), np.zeros((64, 64, 1), np.uint8), 0.0)
 
     def follow(self, frames: Iterable["Frame"], is_live: bool) -> Iterator[tuple["Frame", Faces]]:
-        """Each frame with its faces, relative to the line of sight."""
+        """Each frame of one video, with its faces."""
         if is_live and self._backward:
             raise ValueError("backward smoothing needs later frames, so it is not for live sources.")
-        stream: Iterator[Any] = ((frame, frame.time_s, self._update(frame)) for frame in frames)
-        if self._backward:
-            stream = smoother.smooth_stream(stream)
-        return ((frame, faces) for frame, _, faces in stream)
+        forward = self._forward(frames)
+        for frame, _, faces in smoother.smooth_stream(forward) if self._backward else forward:
+            camera = self._settings_for(frame.size).camera
+            yield frame, seen_by(faces, camera, self._model.mean_face) if camera and len(faces) else faces
 
-    def _update(self, frame: "Frame") -> Faces:
-        return self._tracker.update(frame.rgb(), frame.time_s)
+    def _forward(self, frames: Iterable["Frame"]) -> Iterator[tuple["Frame", float, Faces]]:
+        state = tracker.init()
+        for frame in frames:
+            pixels = frame.rgb() if self._model.spec.colour else frame.luma()
+            state, faces = tracker.step(
+                self._settings_for(frame.size), state, pixels, frame.time_s, frame.rgb
+            )
+            yield frame, frame.time_s, faces
 
 
 def track(
@@ -99,13 +123,11 @@ def track(
         checks.check_camera(camera)
     names = [field.name for field in dataclasses.fields(Capture) if field.name in arguments]
     capture = Capture(**{name: arguments.pop(name) for name in names})
-    follower = Follower(model, smooth, **arguments)
+    follower = Follower(model, smooth, lambda *_: camera, **arguments)
     name = f"webcam:{source}" if isinstance(source, int) else os.fspath(source)
     try:
         with open_clip(Path(name) if isinstance(source, os.PathLike) else locate(name), capture) as clip:
             for frame, faces in follower.follow(clip, clip.is_live):
-                yield TrackedFrame(
-                    frame, seen_by(faces, camera, follower.model.mean_face) if camera else faces
-                )
+                yield TrackedFrame(frame, faces)
     except ValueError as error:
         raise ValueError(f"{without_secrets(name)}: {error}") from error

@@ -44,7 +44,7 @@ class Still(NamedTuple):
 
     size: tuple[int, int]
     rgb: Callable[[tuple[int, int]], np.ndarray]  # at a given width and height
-    faces: Faces  # as they line up with it
+    faces: Faces
 
 
 class View:
