@@ -43,6 +43,7 @@ def send_file(content):
         ("rtsp://me:p@ss/w#rd@camera:554/live", "rtsp://camera:554/live"),
         ("http://camera/video.cgi?user=me&pwd=a@b&size=2", "http://camera/video.cgi?user=me&pwd=***&size=2"),
         ("rtsp://camera/user=me_password=abc_channel=1", "rtsp://camera/user=me_password=***"),
+        ("rtsp://me:Password=1@camera/live", "rtsp://camera/live"),
         ("https://host/a.mp4?X-Signature=abc", "https://host/a.mp4?X-Signature=***"),
         ("photos/me@home key=1.jpg", "photos/me@home key=1.jpg"),
     ],
@@ -64,6 +65,25 @@ def test_a_file_on_a_server_loses_no_frame_and_its_password_shows_nowhere(caplog
     assert "401" in caplog.text and "must begin with" in caplog.text and "s3cret" not in caplog.text
     for path in filter(Path.is_file, Path().rglob("*")):
         assert b"s3cret" not in bytes(path) + path.read_bytes()
+
+
+@pytest.mark.parametrize("can_resume", [True, False])
+def test_a_broken_download_goes_on_or_is_reported(can_resume):
+    content = Path(write_video("a.flv", drifting(60), coding={"g": "1"})).read_bytes()
+
+    def respond(request, connection):
+        start, size = int(request.headers["Range"][6:].partition("-")[0]) * can_resume, len(content)
+        span = f"Content-Range: bytes {start}-{size - 1}/{size}" if can_resume else "Accept-Ranges: none"
+        status = "206 Partial" if can_resume else "200 OK"
+        request.wfile.write(f"HTTP/1.0 {status}\r\n{span}\r\nContent-Length: {size - start}\r\n\r\n".encode())
+        request.wfile.write(content[start : None if connection else size * 3 // 4])
+
+    with serving(web(respond)) as host, open_clip(f"http://{LOGIN}@{host}/") as clip:
+        if can_resume:
+            assert len(list(clip)) == 60
+        else:
+            with pytest.raises(ValueError, match="cut short"):
+                list(clip)
 
 
 def test_a_slow_consumer_gets_the_newest_frame():

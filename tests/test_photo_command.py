@@ -72,7 +72,8 @@ def test_annotating_a_folder_in_place_can_be_repeated():
 def test_json_lines_with_landmarks_and_a_camera(photo):
     assert run([str(PHOTO)], Options(output="out.jsonl", landmarks=True, fov=40)) == 0
     record = json.loads(Path("out.jsonl").read_text())
-    np.testing.assert_allclose(record["landmarks"], estimate(photo).landmarks[0], atol=0.01)
+    faces = estimate(photo, camera=Camera.from_fov(40, 512, 512))
+    np.testing.assert_allclose(record["landmarks"], faces.landmarks[0], atol=0.01)
     row = table(PHOTO, landmarks=True, fov=40)[0]
     assert (
         float(row["landmark_30_y"]) == record["landmarks"][30][1]

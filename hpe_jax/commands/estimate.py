@@ -69,9 +69,10 @@ class _Job(NamedTuple):
 
     def process(self, source: Source, photo: Future[Page] | None) -> str | None:
         """Writes all of a source's outputs. Returns its fault, if it has one."""
-        with contextlib.ExitStack() as files:
-            recorder, fault = Recorder(source, self.options, self.outputs, files), None
-            try:
+        files, fault = contextlib.ExitStack(), None
+        recorder = Recorder(source, self.options, self.outputs, files)
+        try:
+            with files:
                 if source.fault:
                     raise ValueError(source.fault)
                 if source.is_video:
@@ -79,10 +80,10 @@ class _Job(NamedTuple):
                 else:
                     pages = [photo.result()] if photo else read_pages(Path(source.location))
                     self._photos(pages, recorder, files)
-                if not self.stop.is_set():
-                    recorder.check_complete()
-            except ValueError as error:
-                fault = str(error)
+            if not self.stop.is_set():
+                recorder.check_complete()
+        except ValueError as error:
+            fault = str(error)
         recorder.summarise(fault, self.stop.is_set() and source.kind != "photo")
         return fault
 

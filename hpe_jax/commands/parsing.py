@@ -23,11 +23,8 @@ class _Parser(argparse_flags.ArgumentParser):
 
 def parse(argv: Sequence[str]) -> tuple[str, dict[str, Any]]:
     """The command's name, and the flags that were given. A mistake ends the program with one line."""
-    arguments = list(argv[1:])
-    if any(word.startswith("--config") for word in arguments) and arguments[0].startswith("-"):
-        arguments.insert(0, "train")
     parser, parsers = _parsers()
-    known, others = parser.parse_known_args(arguments)
+    known, others = parser.parse_known_args(_command_first(list(argv[1:])))
     values = vars(known)
     name = values.pop("command")
     if name is None:
@@ -46,6 +43,16 @@ def parse(argv: Sequence[str]) -> tuple[str, dict[str, Any]]:
         if flag.required and not values.get(flag.name.removeprefix("--")):
             parsers[name].error(f"{name} needs {flag.name}")
     return name, values
+
+
+def _command_first(arguments: list[str]) -> list[str]:
+    """Flags may come before the command's name, and `--config` needs none."""
+    if not (arguments and arguments[0].startswith("-")):
+        return arguments
+    if any(word.startswith("--config") for word in arguments):
+        return ["train", *arguments]
+    place = next((index for index, word in enumerate(arguments) if word in COMMANDS), 0)
+    return [arguments[place], *arguments[:place], *arguments[place + 1 :]]
 
 
 def _parsers() -> tuple[_Parser, dict[str, _Parser]]:
