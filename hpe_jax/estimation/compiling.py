@@ -9,7 +9,7 @@ from typing import NamedTuple
 import jax
 import numpy as np
 
-from hpe_jax.arrays import Array
+from hpe_jax.arrays import Array, PyTree
 
 # XLA's older convolutions share small layers between cores better. The results are the same.
 _CPU_OPTIONS = {"xla_cpu_experimental_ynn_fusion_type": ""}
@@ -38,6 +38,16 @@ def compiled(function: Callable[..., Array]) -> Callable[..., Array]:
 
 def on_cpu() -> bool:
     return jax.default_backend() == "cpu"
+
+
+def each(function: Callable[..., PyTree], *trees: PyTree, unrolled: bool | None = None) -> PyTree:
+    """Maps over the first axis: all at once if `unrolled`, as by default off a CPU, and else one at a time.
+
+    One at a time, the work stays in the CPU's cache, and a branch that is not taken costs nothing.
+    """
+    if unrolled or (unrolled is None and not on_cpu()):
+        return jax.vmap(function)(*trees)
+    return jax.lax.map(lambda one: function(*one), trees)
 
 
 def full_precision() -> AbstractContextManager[None]:

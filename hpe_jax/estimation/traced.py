@@ -14,8 +14,9 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Bool, Float, Shaped
 
-from hpe_jax.arrays import Array, PyTree, select
+from hpe_jax.arrays import Array, select
 from hpe_jax.estimation import checks, detect, tiles
+from hpe_jax.estimation.compiling import each
 from hpe_jax.estimation.detect import Find, Proposals
 from hpe_jax.estimation.faces import Faces
 from hpe_jax.estimation.step import KEEP_SCORE, MAX_PASSES, Pass, Query, step, surer
@@ -86,7 +87,7 @@ def _propose(
     for shape in tiles.SHAPES:
         if alike := [tile for tile in plan if tile.shape == shape]:
             canvases = jax.lax.stop_gradient(jnp.stack([tiles.draw(tile, pyramid) for tile in alike]))
-            cells = _each(functools.partial(detect.cells, model.detector), unrolled, canvases)
+            cells = each(functools.partial(detect.cells, model.detector), canvases, unrolled=unrolled)
             found += [detect.in_image(tile, cells[index], find) for index, tile in enumerate(alike)]
     box, logit = map(jnp.concatenate, zip(*found, strict=True))
     logit, best = jax.lax.top_k(logit, min(len(logit), 4 * count + 16))  # a face peaks on up to three levels
@@ -151,9 +152,5 @@ def _over_images(
         return function(images, *more)
     flat = (array.reshape(-1, *array.shape[len(batch) :]) for array in (images, *more))
     return jax.tree.map(
-        lambda field: field.reshape(batch + field.shape[1:]), _each(function, unrolled, *flat)
+        lambda field: field.reshape(batch + field.shape[1:]), each(function, *flat, unrolled=unrolled)
     )
-
-
-def _each(function: Callable[..., PyTree], unrolled: bool, *arrays: Array) -> PyTree:
-    return jax.vmap(function)(*arrays) if unrolled else jax.lax.map(lambda one: function(*one), arrays)

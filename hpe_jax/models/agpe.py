@@ -98,9 +98,9 @@ class StraightenedAgpe(nn.Module):
             return Outputs(self._agpe(window, framing.apply(affine, frames), train), frames, found)
 
         # The twins stay out of the batch statistics, since devices may hold some only as padding.
-        rows = np.r_[:count, : len(anchor_framing)]
-        affine = framing.apply(affine[rows], jnp.concatenate([frames, anchor_framing]))
-        both = self._agpe(window[rows], affine, train and np.arange(len(rows)) < count)
+        window, affine = (jnp.concatenate([x, x[: len(anchor_framing)]]) for x in (window, affine))
+        affine = framing.apply(affine, jnp.concatenate([frames, anchor_framing]))
+        both = self._agpe(window, affine, train and slice(count))
         heads, anchor = jax.tree.map(lambda x: x[:count], both), jax.tree.map(lambda x: x[count:], both)
         return Outputs(heads, frames, found, anchor, anchor_framing)
 

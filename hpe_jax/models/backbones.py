@@ -10,7 +10,7 @@ from jaxtyping import Float
 from hpe_jax.arrays import Array
 from hpe_jax.geometry.warp import warp
 from hpe_jax.models import contrast
-from hpe_jax.models.layers import PATCH, ConvNorm, Stages, Train, batch_norm
+from hpe_jax.models.layers import PATCH, BatchNorm, ConvNorm, Stages, Train
 
 # Stages, squeeze and features. Stored models name their size, so a size never changes.
 _COMPACT_SIZES = {
@@ -34,7 +34,7 @@ class Compact(nn.Module):
         if self.squeeze:
             x = ConvNorm(self.squeeze, kernel=1)(x, train)
         x = nn.Dense(self.features, use_bias=False, dtype=x.dtype)(x.reshape(x.shape[0], -1))
-        return nn.relu(batch_norm(x, train))
+        return nn.relu(BatchNorm()(x, train))
 
 
 class ResNet(nn.Module):
@@ -99,7 +99,7 @@ class Depthwise(nn.Module):
             x[:, i : i + height : self.stride, j : j + width : self.stride] * taps[i, j]
             for i, j in itertools.product(range(3), repeat=2)
         )
-        return batch_norm(sum(shifted), train)
+        return BatchNorm()(sum(shifted), train)
 
 
 def backbone(kind: str, name: str) -> nn.Module:

@@ -4,9 +4,9 @@ from collections.abc import Callable
 from typing import TypeAlias
 
 import flax.linen as nn
+import jax
 import jax.numpy as jnp
-import numpy as np
-from jaxtyping import Bool, Float
+from jaxtyping import Float
 
 from hpe_jax.arrays import Array
 
@@ -14,13 +14,32 @@ PATCH = 4  # the side of the patches that `Stages` takes
 DEVICE_AXIS = "devices"  # the `pmap` axis over which batch statistics are synchronised
 
 
-# Whether a net is training. An array says so too, and picks the examples that give the batch statistics.
-Train: TypeAlias = bool | Bool[np.ndarray, "b"]
+# Whether a net is training. A slice says so too, and picks the examples that give the batch statistics.
+Train: TypeAlias = bool | slice
+_MOMENTUM, _EPSILON = 0.9, 1e-5
 
 
-def batch_norm(x: Array, train: Train, name: str | None = None) -> Array:
-    norm = nn.BatchNorm(train is False, momentum=0.9, dtype=x.dtype, axis_name=DEVICE_AXIS, name=name)
-    return norm(x, mask=None if isinstance(train, bool) else train.reshape(-1, *[1] * (x.ndim - 1)))
+class BatchNorm(nn.Module):
+    """Flax's layer of this name, but able to take its statistics from a part of the batch."""
+
+    @nn.compact
+    def __call__(self, x: Array, train: Train) -> Array:
+        shape = x.shape[-1:]
+        scale, bias = (
+            self.param("scale", nn.initializers.ones, shape),
+            self.param("bias", nn.initializers.zeros, shape),
+        )
+        running_mean = self.variable("batch_stats", "mean", jnp.zeros, shape)
+        running_variance = self.variable("batch_stats", "var", jnp.ones, shape)
+        mean, variance = running_mean.value, running_variance.value
+        if train:
+            counted = (x if train is True else x[train]).astype(jnp.float32).reshape(-1, *shape)
+            mean, square = jax.lax.pmean((counted.mean(0), (counted * counted).mean(0)), DEVICE_AXIS)
+            variance = jnp.maximum(square - mean * mean, 0)
+            running_mean.value += (1 - _MOMENTUM) * (mean - running_mean.value)
+            running_variance.value += (1 - _MOMENTUM) * (variance - running_variance.value)
+        gain = scale * (variance + _EPSILON) ** -0.5  # stored weights are NumPy's, so this is then a constant
+        return (x * gain + (bias - mean * gain)).astype(x.dtype)
 
 
 class ConvNorm(nn.Module):
@@ -35,7 +54,7 @@ class ConvNorm(nn.Module):
     def __call__(self, x: Array, train: Train) -> Array:
         shape, padding = (self.kernel, self.kernel), self.kernel // 2
         x = nn.Conv(self.features, shape, self.stride, padding, use_bias=False, dtype=x.dtype, name="conv")(x)
-        x = batch_norm(x, train, "norm")
+        x = BatchNorm(name="norm")(x, train)
         return self.activation(x) if self.activation else x
 
 

@@ -13,6 +13,7 @@ from hpe_jax.geometry import boxes, framing, landmarks, rotations, warp, windows
 from hpe_jax.geometry.roi import Roi
 from hpe_jax.training import occluders, photometric
 from hpe_jax.training.face_windows import Record
+from hpe_jax.training.photometric import BLURRED, sometimes
 
 _LOOSE_SIZES, _LOOSE_SHIFT = (0.74, 2.7), 0.18  # of other detectors' boxes, over the tight box's side
 _OVERHANG = 1.45  # how much wider than its window a loose box's surroundings may be
@@ -50,17 +51,15 @@ def augmented(key: Array, record: Record, margin: float, config: ConfigDict) -> 
     affine = jnp.where(jnp.isfinite(rotated.size), warp.compose(affine, rotated.affine(margin)), affine)
     affine = framing.apply(affine, _box_error(keys[2], record, margin, config))
 
-    window = occluders.clutter(
-        keys[5], record["window"].astype(jnp.float32), boxes.side(box), config.occlusion
+    window, size = record["window"].astype(jnp.float32), boxes.side(box)
+    window = sometimes(keys[3], config.occlusion, occluders.clutter, window, size)
+    window = sometimes(keys[4], config.worn, occluders.worn, window, record["landmarks"], record["rotation"])
+    window = sometimes(keys[5], config.backlight, photometric.backlight, window, box)
+    window = sometimes(
+        keys[6], BLURRED * bool(config.blur), photometric.blur, window, config.blur * _HEAD_SIZE * size
     )
-    if config.backlight:
-        window = photometric.backlight(keys[8], window, box, config.backlight)
-    window = photometric.blur(keys[7], window, config.blur * _HEAD_SIZE * boxes.side(box))
-    if config.worn:  # not next to `clutter`: fused with it, XLA runs both 30 times slower
-        window = occluders.worn(keys[3], window, record["landmarks"], record["rotation"], config.worn)
-    window = photometric.expose(keys[4], window, config.lighting)
-    if config.cut_off:
-        window = occluders.truncate(keys[6], window, box, config.cut_off)
+    window = photometric.expose(keys[7], window, config.lighting)
+    window = sometimes(keys[8], config.cut_off, occluders.truncate, window, box)
     return _sample(record, occluders.unread(window, affine, margin), affine, margin, mirrored, angle)
 
 

@@ -13,6 +13,7 @@ from jaxtyping import Float
 from ml_collections import ConfigDict
 
 from hpe_jax.arrays import Array, PyTree
+from hpe_jax.estimation.compiling import each
 from hpe_jax.geometry import boxes, warp
 from hpe_jax.geometry.roi import Roi
 from hpe_jax.models import store
@@ -23,6 +24,7 @@ from hpe_jax.training import face_windows, occluders, photometric, sources
 from hpe_jax.training.augment import random_angle
 from hpe_jax.training.face_windows import Record
 from hpe_jax.training.mining import scene_records
+from hpe_jax.training.photometric import BLURRED, sometimes
 from hpe_jax.training.scene_windows import WINDOW_SIZE, SceneWindows
 from hpe_jax.training.task import init_variables, warm_started
 
@@ -54,7 +56,7 @@ class DetectorTask:
         return variables
 
     def loss_terms(self, variables: PyTree, batch: PyTree, keys: Array) -> tuple[dict[str, Array], PyTree]:
-        batch = jax.vmap(functools.partial(_augmented, config=self._config.augment))(keys, batch)
+        batch = each(functools.partial(_augmented, config=self._config.augment), keys, batch)
         (logits, found), updates = self._net.apply(variables, batch["window"], True, mutable="batch_stats")
         return jax.vmap(detection_losses)(logits, found, batch), updates["batch_stats"]
 
@@ -124,8 +126,10 @@ def _augmented(key: Array, record: Record, config: ConfigDict) -> Record:
     affine = Roi(jnp.full(2, WINDOW_SIZE / 2), zoom * _CROP_SIZE, angle).affine(1)
     affine = jnp.where(u[1] < 0.5, warp.mirrored(affine), affine)
     image = warp.warp(record["window"].astype(jnp.float32), affine, _CROP_SIZE)
-    image = occluders.clutter(clutter_key, image, 0.6 * _CROP_SIZE, config.occlusion)
-    image = photometric.blur(blur_key, image, config.blur * _CROP_SIZE)
+    image = sometimes(clutter_key, config.occlusion, occluders.clutter, image, 0.6 * _CROP_SIZE)
+    image = sometimes(
+        blur_key, BLURRED * bool(config.blur), photometric.blur, image, config.blur * _CROP_SIZE
+    )
     image = photometric.expose(light_key, image, config.lighting)
 
     def carried(corners: Array) -> Array:

@@ -13,27 +13,25 @@ _MASKED = np.r_[2:15, 29, 30]  # the landmarks that a face mask covers
 _EYES = (np.r_[36:42], np.r_[42:48])
 
 
-def clutter(
-    key: Array, image: Float[Array, "s s c"], face_size: Array | float, chance: float
-) -> Float[Array, "s s c"]:
-    """With that chance, a blob like a hand or a cup; with half of it, a thin bar."""
-    u = jax.random.uniform(key, (13,))
+def clutter(key: Array, image: Float[Array, "s s c"], face_size: Array | float) -> Float[Array, "s s c"]:
+    """A blob like a hand or a cup, a thin bar, or both."""
+    u = jax.random.uniform(key, (12,))
     x, y = (0.625 * len(image) / face_size * axis for axis in unit_grid(len(image)))
     along, across = _turned(x - 1.2 * u[0] + 0.6, y - 1.2 * u[1] + 0.5, -180 * u[2])
-    blob = ((along / (0.15 + 0.45 * u[3])) ** 4 + (across / (0.08 + 0.22 * u[4])) ** 4 < 1) & (u[5] < chance)
+    blob = ((along / (0.15 + 0.45 * u[3])) ** 4 + (across / (0.08 + 0.22 * u[4])) ** 4 < 1) & (u[5] < 0.75)
     _, across = _turned(x - u[6] + 0.5, y - u[7] + 0.5, -180 * u[8])
-    bar = (abs(across) < 0.006 + 0.03 * u[9] ** 2) & (u[10] < chance / 2)
+    bar = (abs(across) < 0.006 + 0.03 * u[9] ** 2) & (u[5] > 0.6)
     # The picture's own surroundings, moved to the middle, make a texture with no face in it.
     texture = jnp.roll(image, len(image) // 2, (0, 1))
-    filling = u[11] * texture + (1 - u[11]) * 255 * u[12]
+    filling = u[11] * texture + (1 - u[11]) * 255 * u[10]
     return jnp.where(bar, 255 * u[0], jnp.where(blob, filling, image))
 
 
 def worn(
-    key: Array, image: Float[Array, "s s c"], points: Float[Array, "68 3"], rotation: Array, chance: float
+    key: Array, image: Float[Array, "s s c"], points: Float[Array, "68 3"], rotation: Array
 ) -> Float[Array, "s s c"]:
-    """With that chance, a face mask or sunglasses. A face without labels, or turned away, gets neither."""
-    u, turn = jax.random.uniform(key, (9,)), rotations.anchor_angle(rotation)
+    """A face mask or sunglasses. A face without labels, or turned away, gets neither."""
+    u, turn = jax.random.uniform(key, (8,)), rotations.anchor_angle(rotation)
     steps = np.arange(len(image), dtype=np.float32)
     x, y = _turned(steps[None, :, None], steps[:, None, None], turn)
     points = landmarks.turn(points, turn)
@@ -48,22 +46,17 @@ def worn(
 
     shade = 255 * jnp.where(masked, u[6] ** 0.7, 0.4 * u[6] ** 3)
     cloth = shade + 0.3 * u[7] ** 3 * (image - shade)
-    return jnp.where(
-        (covered(_EYES[0]) | covered(_EYES[1])) & (u[8] < chance) & (rotation[2, 2] > -0.1), cloth, image
-    )
+    return jnp.where((covered(_EYES[0]) | covered(_EYES[1])) & (rotation[2, 2] > -0.1), cloth, image)
 
 
-def truncate(key: Array, image: Float[Array, "s s c"], box: Float[Array, "4"], chance: float) -> Array:
-    """With that chance, black beyond some sides of the box, as where a photo ends close to a face."""
-    u = jax.random.uniform(key, (9,))
-    margins = boxes.side(box) * jnp.where((u[:4] < 0.5) & (u[8] < chance), 0.35 * u[4:8] - 0.15, jnp.inf)
+def truncate(key: Array, image: Float[Array, "s s c"], box: Float[Array, "4"]) -> Float[Array, "s s c"]:
+    """Black beyond some sides of the box, as where a photo ends close to a face."""
+    u = jax.random.uniform(key, (8,))
+    margins = boxes.side(box) * jnp.where(u[:4] < 0.5, 0.35 * u[4:] - 0.15, jnp.inf)
     left, top, right, bottom = box + margins * np.array([-1, -1, 1, 1])
     steps = np.arange(len(image))
-    return (
-        image
-        * ((top < steps) & (steps < bottom))[:, None, None]
-        * ((left < steps) & (steps < right))[:, None]
-    )
+    inside = ((top < steps) & (steps < bottom))[:, None, None] & ((left < steps) & (steps < right))[:, None]
+    return jnp.where(inside, image, image.min())
 
 
 def unread(

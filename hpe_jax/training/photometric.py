@@ -1,5 +1,7 @@
 """What cameras do to a picture: blur, light and noise."""
 
+from collections.abc import Callable
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -7,6 +9,20 @@ from jaxtyping import Float
 
 from hpe_jax.arrays import Array
 from hpe_jax.geometry import boxes
+
+BLURRED = 0.4  # the share of images that are blurred
+
+
+def sometimes(
+    key: Array, chance: float, corrupt: Callable[..., Array], image: Array, *more: Array | float
+) -> Array:
+    """With that chance, `corrupt(key, image, *more)`. Outside `vmap`, the other images cost nothing."""
+    if not chance:
+        return image
+    coin_key, key = jax.random.split(key)
+    return jax.lax.cond(
+        jax.random.bernoulli(coin_key, chance), lambda: corrupt(key, image, *more), lambda: image
+    )
 
 
 def expose(key: Array, image: Float[Array, "s s c"], lighting: bool) -> Float[Array, "s s c"]:
@@ -17,9 +33,9 @@ def expose(key: Array, image: Float[Array, "s s c"], lighting: bool) -> Float[Ar
     return image.clip(0, 255).round()
 
 
-def backlight(key: Array, image: Float[Array, "s s c"], box: Float[Array, "4"], chance: float) -> Array:
-    """With that chance, an oval round the head goes dark and what lies beyond it goes bright."""
-    u, steps = jax.random.uniform(key, (7,)), np.arange(len(image), dtype=np.float32)
+def backlight(key: Array, image: Float[Array, "s s c"], box: Float[Array, "4"]) -> Float[Array, "s s c"]:
+    """An oval round the head goes dark, and what lies beyond it goes bright."""
+    u, steps = jax.random.uniform(key, (6,)), np.arange(len(image), dtype=np.float32)
     size = boxes.side(box)
     middle = boxes.centre(box) + size * (0.24 * u[:2] - np.array([0.12, 0.22], np.float32))
     x, y = (
@@ -28,13 +44,13 @@ def backlight(key: Array, image: Float[Array, "s s c"], box: Float[Array, "4"], 
     )
     inside = (6 * (1.1 - x[None, :, None] ** 2 - y[:, None, None] ** 2)).clip(0, 1)
     dark, bright = image * (0.08 + 0.4 * u[4] ** 2), image + (255 - image) * jnp.minimum(0.4 + u[5], 0.97)
-    return jnp.where(u[6] < chance, bright + inside * (dark - bright), image)
+    return bright + inside * (dark - bright)
 
 
 def blur(key: Array, image: Float[Array, "s s c"], max_blur: Array) -> Float[Array, "s s c"]:
-    """Sometimes a blur, with a deviation of up to `max_blur` pixels."""
-    u = jax.random.uniform(key, (4,))
-    sigma = jnp.where(u[0] < 0.4, 0.3 + (max_blur - 0.3) * u[1] ** 2, 0.2) * (0.75 + 0.5 * u[2:])
+    """A blur with a deviation of up to `max_blur` pixels."""
+    u = jax.random.uniform(key, (3,))
+    sigma = (0.3 + (max_blur - 0.3) * u[0] ** 2) * (0.75 + 0.5 * u[1:])
     steps = np.arange(len(image), dtype=np.float32)
 
     def smoothing(sigma: Array) -> Array:

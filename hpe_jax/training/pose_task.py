@@ -12,6 +12,7 @@ from absl import logging
 from ml_collections import ConfigDict
 
 from hpe_jax.arrays import Array, PyTree
+from hpe_jax.estimation.compiling import each
 from hpe_jax.geometry import framing, landmarks
 from hpe_jax.models import imagenet, store
 from hpe_jax.models.layers import DEVICE_AXIS
@@ -52,7 +53,7 @@ class PoseTask:
         return variables | {"mean_face": self._mean_face()._asdict()}
 
     def loss_terms(self, variables: PyTree, batch: PyTree, keys: Array) -> tuple[losses.Terms, PyTree]:
-        config, sample = self._config, jax.vmap(self._augmented)(keys, batch)
+        config, sample = self._config, each(self._augmented, keys, batch)
         options = self._known_turn(variables, sample)
         if config.augment.nudge:
             options["jitter"] = jax.vmap(lambda key: augment.random_jitter(jax.random.fold_in(key, 100)))(
