@@ -11,7 +11,7 @@ import numpy as np
 
 from hpe_jax.arrays import Array, PyTree
 
-# XLA's older convolutions share small layers between cores better. The results are the same.
+# XLA's older convolutions are faster on small layers, and twice as fast for their gradients. The results are the same.
 _CPU_OPTIONS = {"xla_cpu_experimental_ynn_fusion_type": ""}
 
 
@@ -33,7 +33,7 @@ def compile_all(programs: Sequence[Program], pool: Executor) -> list[Callable[..
 
 def compiled(function: Callable[..., Array]) -> Callable[..., Array]:
     """`jax.jit`, for a function that is never called inside another trace."""
-    return jax.jit(function, compiler_options=_options())
+    return jax.jit(function, compiler_options=compiler_options())
 
 
 def on_cpu() -> bool:
@@ -56,7 +56,7 @@ def full_precision() -> AbstractContextManager[None]:
 
 
 @functools.cache
-def _options() -> dict[str, str] | None:
+def compiler_options() -> dict[str, str] | None:
     if not on_cpu():
         return None
     try:

@@ -1,7 +1,6 @@
 """From the detector's cells to proposals, and from measured proposals to faces. It runs on NumPy and under `jit`."""
 
 import dataclasses
-import itertools
 import math
 from typing import Literal, NamedTuple
 
@@ -40,19 +39,12 @@ def cells(detector: Weights, canvas: Float[Array, "h w 1"]) -> Float[Array, "6 c
 
     Returns:
       For each cell, a logit for faces, one for heads, and a box. A logit is `NO_PEAK` where a neighbouring
-      cell sees the same head better.
+      cell has a higher one.
     """
     with full_precision():
         logits, box = Detector(detector.spec).apply(detector.variables, pyramid.fill_missing(canvas)[None])
     logits, box = jnp.stack([logits[0, ..., 0], logits[0, ..., -1]]), box[0]
-    rows, columns, _ = box.shape
-    around_logits = jnp.pad(logits, ((0, 0), (1, 1), (1, 1)), constant_values=NO_PEAK)
-    around_box = jnp.pad(box, ((1, 1), (1, 1), (0, 0)))
-    peak = True
-    for y, x in itertools.product(range(3), repeat=2):
-        shifted = (slice(y, y + rows), slice(x, x + columns))
-        if (y, x) != (1, 1):
-            peak &= (around_logits[:, *shifted] <= logits) | (boxes.iou(around_box[shifted], box) < 0.4)
+    peak = logits >= jax.lax.reduce_window(logits, -np.inf, jax.lax.max, (1, 3, 3), (1, 1, 1), "SAME")
     return jnp.concatenate([jnp.where(peak, logits, NO_PEAK).reshape(2, -1), box.reshape(-1, 4).T])
 
 

@@ -102,11 +102,14 @@ def surer(earlier: Faces, later: Faces) -> Faces:
     return select(earlier.error_deg < later.error_deg, earlier, later)
 
 
-def score_features(heads: Heads, prior: Float[Array, "n"]) -> Float[Array, "n 4"]:
+def score_features(
+    head_logit: Float[Array, "n"], error_deg: Float[Array, "n"], prior: Float[Array, "n"]
+) -> Float[Array, "n 4"]:
     """What `PoseSpec.calibration` weighs."""
-    assert heads.head_logit is not None and heads.log_error is not None
-    known_prior = jnp.where(jnp.isfinite(prior), prior, 0)
-    return jnp.stack([jnp.ones_like(prior), heads.head_logit, heads.log_error, known_prior], -1)
+    xp = namespace(head_logit)
+    return xp.stack(
+        [xp.ones_like(prior), head_logit, xp.log(error_deg), xp.where(xp.isnan(prior), 0, prior)], -1
+    )
 
 
 def _stretched(affine: Float[Array, "n 2 3"], stretch: Float[Array, "n 2 2"]) -> Float[Array, "n 2 3"]:
@@ -146,9 +149,9 @@ def _faces(spec: PoseSpec, heads: Heads, query: Query) -> Faces:
 
     score, error = jnp.where(jnp.isfinite(query.prior), jax.nn.sigmoid(query.prior), 1), nothing
     if heads.head_logit is not None and heads.log_error is not None:
-        weights = np.array(spec.calibration, np.float32)
-        score = jax.nn.sigmoid((score_features(heads, query.prior) * weights).sum(-1))
         error = jnp.exp(heads.log_error) + _NO_HEAD_DEG * jax.nn.sigmoid(-heads.head_logit) ** 4
+        features = score_features(heads.head_logit, error, query.prior)
+        score = jax.nn.sigmoid((features * np.array(spec.calibration, np.float32)).sum(-1))
     faces = dataclasses.replace(
         Faces.padding(count),
         valid=jnp.ones(count, bool),

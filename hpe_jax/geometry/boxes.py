@@ -1,5 +1,8 @@
 """Boxes as (x0, y0, x1, y1), with the centre of the top-left pixel at (0, 0)."""
 
+import jax
+import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Float
 
 from hpe_jax.arrays import Array, namespace
@@ -29,10 +32,23 @@ def square(box: Float[Array, "... 4"]) -> Float[Array, "... 4"]:
 
 def around(points: Float[Array, "... n d"]) -> Float[Array, "... 4"]:
     """The tight box round the points' x and y."""
-    xp, flat = namespace(points), points[..., :2]
-    # By index: the gradient of `min` is 0/0 when XLA recomputes the points with other rounding.
-    extremes = xp.take_along_axis(flat, xp.stack([flat.argmin(-2), flat.argmax(-2)], -2), -2)
-    return extremes.reshape(*points.shape[:-2], 4)
+    flat = points[..., :2]
+    return _extremes(flat) if namespace(flat) is np else _traced_extremes(flat)
+
+
+def _extremes(flat: Array) -> Array:
+    return namespace(flat).concatenate([flat.min(-2), flat.max(-2)], -1)
+
+
+_traced_extremes = jax.custom_jvp(_extremes)
+
+
+@_traced_extremes.defjvp
+def _extremes_jvp(primals: tuple[Array], tangents: tuple[Array]) -> tuple[Array, Array]:
+    """By index: the gradient of `min` is 0/0 when XLA recomputes the points with other rounding."""
+    (flat,), (tangent,) = primals, tangents
+    index = jnp.stack([flat.argmin(-2), flat.argmax(-2)], -2)
+    return _extremes(flat), jnp.take_along_axis(tangent, index, -2).reshape(*flat.shape[:-2], 4)
 
 
 def iou(a: Float[Array, "... 4"], b: Float[Array, "... 4"]) -> Float[Array, "..."]:

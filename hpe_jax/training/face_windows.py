@@ -13,7 +13,9 @@ from tqdm import tqdm
 from hpe_jax.geometry import boxes, windows
 from hpe_jax.geometry.pyramid import Pyramid
 from hpe_jax.geometry.roi import Roi
+from hpe_jax.models.model import Model
 from hpe_jax.models.spec import PoseSpec
+from hpe_jax.training.teacher import fingerprint, relabelled
 
 Record = dict[str, Any]  # see `make_record`
 _STRIDES = (0.9, 1.65)  # those that `estimate` meets
@@ -57,14 +59,23 @@ class Records:
             partial.unlink(missing_ok=True)
 
 
-def face_records(faces: Any, spec: PoseSpec, vary: bool = True) -> Records:
-    """A record for each face: at a random scale if it is to `vary`, and else as `estimate` would cut it."""
+def face_records(faces: Any, spec: PoseSpec, vary: bool = True, teacher: Model | None = None) -> Records:
+    """A record for each face.
+
+    Args:
+      faces: a data set.
+      spec: the net that the windows are for.
+      vary: whether each is cut at a random scale, and not as `estimate` would cut it.
+      teacher: a model to improve the labels.
+    """
 
     def make(index: int) -> Record:
         stride = np.random.default_rng(index).uniform(*_STRIDES) if vary else None
-        return make_record(faces[index], spec, stride, extend=True)
+        face = relabelled(teacher, faces[index]) if teacher else faces[index]
+        return make_record(face, spec, stride, extend=True)
 
-    return Records(f"{records_key(faces, spec)} {vary}", len(faces), make)
+    key = f"{records_key(faces, spec)} {vary}"
+    return Records(f"{key} {fingerprint(teacher.pose.variables)}" if teacher else key, len(faces), make)
 
 
 def records_key(source: Any, spec: PoseSpec) -> str:

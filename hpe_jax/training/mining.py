@@ -1,10 +1,8 @@
 """Hard-negative mining: a detector's mistakes on whole photos, from which both nets learn what is no head."""
 
 import functools
-import hashlib
 from typing import Any
 
-import jax
 import numpy as np
 from jaxtyping import Float
 
@@ -14,6 +12,7 @@ from hpe_jax.geometry.pyramid import Pyramid
 from hpe_jax.models.model import Model
 from hpe_jax.models.spec import PoseSpec
 from hpe_jax.training.face_windows import Record, Records, make_record, records_key
+from hpe_jax.training.teacher import fingerprint
 
 _MAX_OVERLAP = 0.13  # with a labelled or doubtful face
 _MAX_CONTAINMENT = 0.7
@@ -40,6 +39,8 @@ def scene_records(scenes: Any, spec: PoseSpec, model: Model | None, per_photo: i
     @functools.lru_cache(maxsize=1)
     def read(photo: int) -> tuple[Scene, list[Pick]]:
         scene = scenes[photo]
+        if "boxes" not in scene:  # a data set of single faces
+            scene = scene | {"boxes": scene["box"][None], "ignore": np.empty((0, 4), np.float32)}
         return scene, _picks(model, scene, per_photo, np.random.default_rng(photo)) if model else []
 
     def make(index: int) -> Record:
@@ -49,8 +50,7 @@ def scene_records(scenes: Any, spec: PoseSpec, model: Model | None, per_photo: i
         stride = rng.uniform(*_WIDE_STRIDES)
         return make_record({"image": image, "box": box, **_UNLABELLED}, spec, stride, is_head)
 
-    weights = jax.tree.leaves(model.detector.variables) if model else []
-    digest = hashlib.sha256(b"".join(map(bytes, weights))).hexdigest()
+    digest = fingerprint(model and model.detector.variables)
     return Records(f"{records_key(scenes, spec)} {per_photo} {digest}", per_photo * len(scenes), make)
 
 

@@ -37,11 +37,10 @@ def optimizer(config: ConfigDict, rate: optax.Schedule) -> optax.GradientTransfo
 def only_for(part: str, optimizer: optax.GradientTransformation) -> optax.GradientTransformation:
     """The optimiser for one part of a net. The other parts do not even decay."""
 
-    def update(gradient: PyTree, state: optax.OptState, params: PyTree = None) -> PyTree:
-        updates, state = optimizer.update(gradient[part], state, params[part])
-        return optax.tree.zeros_like(gradient) | {part: updates}, state
+    def labels(params: PyTree) -> PyTree:
+        return {name: "trained" if name == part else "frozen" for name in params}
 
-    return optax.GradientTransformation(lambda params: optimizer.init(params[part]), update)
+    return optax.partition({"trained": optimizer, "frozen": optax.set_to_zero()}, labels)
 
 
 def _hidden_matrices(params: PyTree) -> PyTree:

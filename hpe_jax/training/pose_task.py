@@ -16,7 +16,7 @@ from hpe_jax.estimation.compiling import each
 from hpe_jax.geometry import framing, landmarks
 from hpe_jax.models import imagenet, store
 from hpe_jax.models.layers import DEVICE_AXIS
-from hpe_jax.models.model import load_model, pose_net
+from hpe_jax.models.model import Model, load_model, pose_net
 from hpe_jax.models.spec import PoseSpec
 from hpe_jax.training import augment, face_windows, losses, sources
 from hpe_jax.training.face_windows import Record, Records
@@ -39,7 +39,8 @@ class PoseTask:
         if config.tsir_only and (self.spec.straighten != "tsir" or self.spec.method != "agpe"):
             raise ValueError("tsir_only needs model.method='agpe' and model.straighten='tsir'.")
         self._net = pose_net(self.spec, jnp.dtype(config.dtype))
-        self._faces = [self._face_records(name) for name in config.data.train]
+        teacher = load_model(config.data.teacher) if config.data.teacher else None
+        self._faces = [self._face_records(name, True, teacher) for name in config.data.train]
         self.epoch_size = sum(map(len, self._faces))
         self.examples = self._mixture()
         self._held_out = self._face_records(config.data.validation, False) if config.data.validation else None
@@ -110,9 +111,9 @@ class PoseTask:
                 return {}
         return {"known": framing.of_turn(angle)}
 
-    def _face_records(self, name: str, vary: bool = True) -> Records:
+    def _face_records(self, name: str, vary: bool, teacher: Model | None = None) -> Records:
         source = sources.load(name, self._config.data)
-        return self._cached(face_windows.face_records(source, self.spec, vary), source)
+        return self._cached(face_windows.face_records(source, self.spec, vary, teacher), source)
 
     def _cached(self, records: Records, source: Any) -> Records:
         return records.cached(source.dataset_info.data_dir) if self._config.data.cache else records

@@ -9,6 +9,7 @@ import numpy as np
 import optax
 
 from hpe_jax.arrays import Array, PyTree
+from hpe_jax.estimation.compiling import compiler_options
 from hpe_jax.models.layers import DEVICE_AXIS
 from hpe_jax.training.task import Task
 
@@ -46,7 +47,15 @@ def make_step(
         }
         return State(variables, optimizer_state), metrics
 
-    return jax.pmap(step, DEVICE_AXIS, donate_argnums=0)
+    programs: list[Step] = []
+
+    def run(*arguments: PyTree) -> tuple[State, dict[str, Array]]:
+        if not programs:  # ahead of time, as `pmap` itself takes no options
+            lowered = jax.pmap(step, DEVICE_AXIS, donate_argnums=0).lower(*arguments)
+            programs.append(lowered.compile(compiler_options()))
+        return programs[0](*arguments)
+
+    return run
 
 
 def batches(examples: grain.MapDataset, batch_size: int, start: int, threads: int) -> Iterator[PyTree]:

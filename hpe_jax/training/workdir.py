@@ -18,18 +18,21 @@ from hpe_jax.models import store
 from hpe_jax.training.step import State
 from hpe_jax.training.task import Task
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 RUN_FILE, HISTORY_FILE = "run.json", "history.jsonl"
 # Settings that do not change the weights, and so may change when a run resumes.
 _FREE_SETTINGS = (
     *("log_every", "checkpoint_every", "data.path", "data.test", "data.threads", "data.cache"),
-    *("model.refine_share", "model.refine_steps"),
+    *("model.refine_share", "model.refine_steps", "model.calibration", "data.calibration"),
 )
-# Version 1 lacks these settings, and its runs were made as with these values.
-_SINCE_VERSION_2 = {
+# Earlier versions lack these settings, and their runs were made as with these values.
+_LATER_SETTINGS = {
     "start_from": "", "model.tsir_reframes": False, "augment.max_turn_deg": 180.0, "augment.loose_boxes": 0.0,
     "augment.nudge": False, "augment.worn": 0.0, "augment.cut_off": 0.0, "hopeless_deg": 0.0,
-    "tsir_only": False,
+    "tsir_only": False, "model.crop_margin": 1.25, "model.local_contrast": False, "model.tsir_limit": 0.6,
+    "model.bins": True, "detector.fine": [[16, 0], [32, 1]], "detector.coarse": [96, 3],
+    "detector.last_kernel": 3, "detector.local_contrast": False, "detector.heads": False,
+    "data.shares": [], "data.other_scenes": [], "data.teacher": "",
 }  # fmt: skip
 
 
@@ -56,7 +59,7 @@ def _read_run(path: Path) -> tuple[dict[str, Any], int]:
     try:
         run = json.loads(path.read_bytes())
         if run["format_version"] <= FORMAT_VERSION:
-            return _SINCE_VERSION_2 | run["config"], run["epoch_size"]
+            return _LATER_SETTINGS | run["config"], run["epoch_size"]
     except (ValueError, KeyError, TypeError) as error:
         raise ValueError(f"{path} is damaged ({error}).") from error
     raise ValueError(
@@ -102,16 +105,19 @@ class Workdir:
             self._board.close()
             self._lock.release()
 
-    def restore(self, like: State) -> State:
-        try:
-            state = self._checkpoints.restore(self.step, args=ocp.args.StandardRestore(like))
-        except Exception as error:  # Orbax has no error type of its own
-            folder = self._path / "checkpoints" / str(self.step)
-            raise ValueError(
-                f"{folder} is damaged. Remove it to go on from the checkpoint before."
-            ) from error
-        self._export(state)  # the run may have died between the checkpoint and this file
-        return state
+    def restore(self, like: State, *earlier_layouts: State) -> State:
+        """The last checkpoint, laid out as `like`. It may have been saved with its leaves in an earlier layout."""
+        for layout in (like, *earlier_layouts):
+            try:
+                stored = self._checkpoints.restore(self.step, args=ocp.args.StandardRestore(layout))
+            except Exception as error:  # Orbax has no error type of its own
+                cause = error
+            else:
+                state = jax.tree.unflatten(jax.tree.structure(like), jax.tree.leaves(stored))
+                self._export(state)  # the run may have died between the checkpoint and this file
+                return state
+        folder = self._path / "checkpoints" / str(self.step)
+        raise ValueError(f"{folder} is damaged. Remove it to go on from the checkpoint before.") from cause
 
     def save(self, step: int, state: State) -> None:
         if not all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(state)):
