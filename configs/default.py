@@ -14,7 +14,7 @@ from hpe_configs import base
 def get_config() -> ConfigDict:
     config = base.get_config()
     config.model.update(confidence=True, tsir_backbone="small", tsir_reframes=True)
-    config.data.update(face_or_not=0.1, tilted=0.18)
+    config.data.update(face_or_not=0.1)
     config.augment.update(any_turn=0.35, shift=0.02, zoom=0.035, loose_boxes=0.35, nudge=True)
     config.augment.update(occlusion=0.22, worn=0.12, cut_off=0.06)
     config.anchor_share = 1 / 16

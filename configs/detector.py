@@ -13,7 +13,6 @@ from hpe_configs import base
 def get_config() -> ConfigDict:
     config = base.get_config()
     config.task = "detector"
-    config.data.tilted = 0.25
     config.data.test = ("scenes_parquet:validation",)
     config.augment.update(turn_deg=10.0, any_turn=0.35, max_turn_deg=125.0, blur=0.011, occlusion=0.1)
     config.batch_size = 64

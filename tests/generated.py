@@ -133,6 +133,10 @@ def write_all(root):
     photo = {"image": encoded(scene((head(60), 100, 60))), "boxes": [[131, 95, 189, 151]], "ignore": []}
     write_parquet(root / "scenes", train=[photo] * 2, validation=[photo])
     write(root / "labels.csv", csv_text(f"AFLW2000/image{index:05}.jpg" for index in range(4)))
-    vertices = 55 * load_model().mean_face.points
-    np.savez(root / "head-mesh.npz", vertices_mm=vertices, landmark_vertices=np.arange(68))
+    write_parquet(root / "hard-faces", train=face_rows(4), validation=face_rows(2))
+    write_parquet(root / "no-faces", train=[photo | {"image": encoded(scene()), "boxes": []}])
+    whole = [128, 62, 192, 152]
+    write_parquet(root / "classrooms", train=[{"image": photo["image"], "head_boxes": [whole]}])
+    heads = [{"image": photo["image"], "head_box": whole, "azimuth_deg": azimuth} for azimuth in (10.0, None)]
+    write_parquet(root / "heads", train=heads)
     return root

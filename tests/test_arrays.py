@@ -1,5 +1,8 @@
 """`estimate` on arrays as programs really hold them, from several threads, and as an accelerator runs it."""
 
+import multiprocessing
+import re
+import warnings
 from concurrent.futures import ThreadPoolExecutor
 
 import jax
@@ -10,7 +13,7 @@ from PIL import Image
 from samples import FACE_BOX, angles, head, scene
 
 from hpe_jax import Camera, Tracker, estimate, load_model
-from hpe_jax.estimation import compiling, traced
+from hpe_jax.estimation import compiling
 
 BOXES = FACE_BOX[None]
 BAD_BOXES = np.array(
@@ -98,11 +101,22 @@ def test_the_accelerators_program_has_no_control_flow_and_agrees_with_the_cpus(o
     """A loop or a branch would have a GPU report to the host in the middle of the call."""
     images = np.stack([scene((head(70), 85, 35)), scene((head(64), 90, 40))])
     expected = estimate(images, **options)
-    for module in (compiling, traced):
-        monkeypatch.setattr(module, "on_cpu", lambda: False)
+    monkeypatch.setattr(compiling, "on_cpu", lambda: False)
     model = type(load_model())(**vars(load_model()))  # a copy, for which nothing is compiled yet
     program = jax.jit(lambda images: estimate(images, model=model, **options))
     text = program.trace(images).lower(lowering_platforms=("cuda",)).as_text()
     assert not any(word in text for word in ("stablehlo.while", "stablehlo.case", "stablehlo.if", "callback"))
     assert all("HIGHEST" in line for line in text.splitlines() if "stablehlo.convolution" in line)
+    first_layers = [line for line in text.splitlines() if "convolution" in line and "-> tensor<" in line]
+    crops = sum(int(n) for line in first_layers for n in re.findall(r"-> tensor<(\d+)x16x16x32x", line))
+    assert 0 < crops / 2 <= 4 * expected.valid.size  # AGPE has two such layers; at most four passes a slot
     np.testing.assert_allclose(angles(program(images)), angles(expected), atol=0.05)
+
+
+@pytest.mark.skipif("fork" not in multiprocessing.get_all_start_methods(), reason="there is no fork here")
+def test_a_forked_worker_fails_at_once_and_says_to_spawn(photo):
+    estimate(photo)
+    with warnings.catch_warnings(action="ignore"), multiprocessing.get_context("fork").Pool(1) as pool:
+        job = pool.apply_async(estimate, (photo,))
+        with pytest.raises(RuntimeError, match="spawn"):
+            job.get(timeout=60)

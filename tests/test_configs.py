@@ -16,6 +16,11 @@ def reduced(name, data):
     config = importlib.import_module(f"hpe_configs.{name}").get_config()
     config.model.update(backbone="tiny", tsir_backbone="tiny", crop_size=16)
     config.data.update(path=str(data), validation="", threads=1)
+    # Rendering has tests of its own, and the shipped model stands in for earlier runs.
+    config.data.train = tuple(name.replace("rendered_heads", "faces_parquet") for name in config.data.train)
+    config.data.update(
+        calibration=(), **{key: "default" for key in ("teacher", "mistakes_of") if config.data[key]}
+    )
     config.update(imagenet=False, start_from="", batch_size=8, max_steps=1)
     return config
 
@@ -40,6 +45,16 @@ def test_every_config_takes_a_step_and_gives_a_usable_model(name, own_data, tmp_
         frame = drifting(1)[0]
         tracked = Tracker(model, smooth=False).update(frame, 0)
         assert tracked.yaw == pytest.approx(estimate(frame, boxes=tracked.box, model=model).yaw, abs=1)
+
+
+def test_tsir_learns_to_stand_drawn_heads_upright(tmp_path):
+    config = importlib.import_module("hpe_configs.quick").get_config()
+    config.data.validation = ""
+    config.augment.update(lighting=False, any_turn=1.0)
+    config.update(tsir_only=True, anchor_share=0.0, batch_size=32, max_steps=200, log_every=10)
+    loop.train(config, tmp_path)
+    first, *_, last = (np.sqrt(row["turn"]) for row in read_history(tmp_path))
+    assert first > 50 and last < 20  # root-mean-square degrees
 
 
 def test_the_error_on_drawn_heads_falls_in_bfloat16(tmp_path):

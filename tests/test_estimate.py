@@ -4,10 +4,13 @@ import cv2
 import jax
 import jax.numpy as jnp
 import numpy as np
+import pandas
 import pytest
+from PIL import ExifTags, Image
 from samples import FACE_BOX, angles, head, scene
+from scipy.spatial.transform import Rotation
 
-from hpe_jax.estimation import detect, sheets
+from hpe_jax.estimation import detect, tiles
 from hpe_jax.geometry import boxes, rotations
 from jax_hpe import Camera, estimate
 
@@ -108,12 +111,65 @@ def test_the_gradient_matches_finite_differences(photo):
     assert abs(gradient).sum() > 0
 
 
-def test_floats_run_to_255_and_are_never_rescaled(photo):
+def test_bytes_and_floats_give_the_same_angles(photo):
     photo = cv2.resize(photo, (1100, 1100))  # a large face, which is read from a coarse level
     expected = angles(estimate(photo))
-    for dtype in (np.float16, np.float32, np.float64):
+    for dtype in (np.float16, np.float32, np.float64, np.uint16):
         np.testing.assert_allclose(angles(estimate(photo.astype(dtype))), expected, atol=1e-4)
-    assert len(estimate(photo / 255)) == 0
+
+
+def test_any_range_of_values_gives_the_same_faces_inside_and_outside_jit():
+    image = scene((head(70), 200, 110), (head(40), 0, 0))[:230]  # both reach the edge
+    expected, traced = estimate(image, max_faces=3), jax.jit(lambda x: estimate(x, max_faces=3))
+    assert expected.valid.sum() == 2
+    for scaled in (image / 255, image / 127.5 - 1, image * np.uint16(257), image * 1e-3 + 5):
+        for faces in (estimate(scaled, max_faces=3), traced(scaled.astype(np.float32))):
+            np.testing.assert_array_equal(faces.valid, expected.valid)
+            np.testing.assert_allclose(angles(faces), angles(expected), atol=0.05)
+
+
+def test_paths_pillow_images_and_lists_are_read_as_a_viewer_shows_them(photo, tmp_path):
+    tags = Image.Exif()
+    tags[ExifTags.Base.Orientation] = 6  # a phone held upright
+    Image.fromarray(np.rot90(photo)).save(path := tmp_path / "phone.png", exif=tags)
+    with Image.open(path) as opened:
+        found = estimate([path, str(path), opened, photo[:300], scene()])
+    assert [len(faces) for faces in found] == [1, 1, 1, 1, 0]
+    for faces in found[:3]:
+        np.testing.assert_array_equal(angles(faces), angles(estimate(photo)))
+    given = estimate([path, photo[:300], photo], boxes=[FACE_BOX, [np.zeros(4), FACE_BOX], []])
+    assert [faces.valid.tolist() for faces in given] == [[True], [False, True], []]
+    np.testing.assert_allclose(angles(given[1])[1:], angles(estimate(photo, boxes=FACE_BOX)), atol=0.02)
+    with pytest.raises(FileNotFoundError):
+        estimate(tmp_path / "absent.jpg")
+
+
+def test_min_size_leaves_out_small_faces_or_looks_closer():
+    image = scene((head(16), 10, 50), (head(40), 60, 50), (head(70), 170, 60))
+    assert [len(estimate(image, min_size=size)) for size in (12, 30, 55)] == [3, 2, 1]
+
+
+def test_nothing_compiles_after_the_first_result(photo, caplog):
+    estimate(photo, boxes=BOXES)
+    with jax.log_compiles():
+        for count, shape in enumerate([(90, 90), (240, 700), (700, 240), (1300, 1500)]):
+            estimate(cv2.resize(photo, shape), find="heads")
+            estimate(photo, boxes=np.tile(BOXES, (5 * count + 2, 1)))
+        assert "Compiling" not in caplog.text
+        jax.jit(lambda x: x)(1)
+    assert "Compiling" in caplog.text
+
+
+def test_the_table_has_a_row_for_each_valid_face():
+    images = np.stack([scene((head(60), 100, 60)), scene((head(50), 10, 50), (head(60), 170, 60))])
+    faces = estimate(images, max_faces=3)
+    table = pandas.DataFrame(faces.to_dict())
+    assert table[["image", "face_id"]].to_numpy().tolist() == [[0, 0], [1, 0], [1, 1]]
+    direction = Rotation.from_quat(faces.quaternion[faces.valid]).as_euler("YXZ", degrees=True) * [1, -1, 1]
+    np.testing.assert_allclose(table[["azimuth_deg", "elevation_deg", "tilt_deg"]], direction, atol=1e-3)
+    np.testing.assert_allclose(
+        np.stack([faces.azimuth, faces.elevation, faces.tilt], -1)[faces.valid], direction, atol=1e-3
+    )
 
 
 @pytest.mark.parametrize("count", [0, 3, 21, 45])
@@ -135,11 +191,15 @@ def test_a_camera_places_the_head_and_turns_it_into_its_frame(photo):
         (np.zeros(9, np.uint8), {}, r"\(\.\.\., H, W, 3\)"),
         (np.zeros((3, 9, 9), np.uint8), {}, "got shape"),
         (np.zeros((0, 9, 3), np.uint8), {}, "got shape"),
-        (np.zeros((9, 9, 3), np.uint16), {}, "uint8 or float"),
+        (np.zeros((9, 9, 3), bool), {}, "integers or floats"),
         (np.full((9, 9, 3), np.nan), {}, "NaN"),
         (np.broadcast_to(np.uint8(0), (20000, 20000, 3)), {}, "limit"),
-        ("photo.jpg", {}, "Read the file"),
-        (scene(), {"boxes": FACE_BOX}, r"shape \(N, 4\)"),
+        (7, {}, "a path, a Pillow image"),
+        (__file__, {}, "Cannot read"),
+        ([scene()], {"boxes": []}, "for each of the 1 images"),
+        (scene(), {"find": "cats"}, "'faces' or 'heads'"),
+        (scene(), {"min_size": 0}, "min_size"),
+        (scene(), {"boxes": BOXES[None]}, r"shape \(N, 4\)"),
         (scene(), {"boxes": np.broadcast_to(FACE_BOX, (10**6, 4))}, "limit"),
         (scene(), {"max_faces": 10**9}, "limit"),
         (scene(), {"max_faces": -1}, "max_faces"),
@@ -170,19 +230,19 @@ def test_faces_index_iterate_and_map():
 def test_photo_sizes_share_a_few_shapes_and_every_cell_has_an_owner():
     shapes = set()
     for height, width in np.random.default_rng(0).integers(1, 1600, (60, 2)).tolist():
-        seen = np.zeros(((height + 1) // 2, (width + 1) // 2), bool)
-        for sheet in sheets.plan(height, width, 1):
-            shapes.add(sheet.shape)
-            owner = sheet.owner.reshape(sheet.shape[0] // 8, -1).repeat(8, 0).repeat(8, 1)
-            for index, (level, source, target) in enumerate(sheet.pieces):
+        seen = np.zeros((height // 2, width // 2), bool)
+        for tile in tiles.plan(height, width, 1):
+            shapes.add(tile.shape)
+            owner = tile.owner.reshape(tile.shape[0] // 8, -1).repeat(8, 0).repeat(8, 1)
+            for index, (level, source, target) in enumerate(tile.pieces):
                 if level == 1:
                     seen[source] |= owner[target] == index
         assert seen.all()
-    assert len(shapes) <= 8
+    assert len(shapes) <= 5
 
 
 def test_suppression_in_bands_equals_suppression_of_all_pairs():
     rng = np.random.default_rng(0)
     box = boxes.from_centre(rng.uniform(0, 900, (900, 2)), rng.uniform(20, 70, (900, 1)))
     expected = np.tril(detect.same_face(box[:, None], box), -1).any(1)
-    np.testing.assert_array_equal(detect.overshadowed(box), expected)
+    np.testing.assert_array_equal(detect.non_maxima(box), expected)

@@ -1,4 +1,4 @@
-"""The shipped models on turned, loosely boxed and hidden faces, and the second look that helps them."""
+"""The shipped models on turned, loosely boxed and hidden faces, and the loop that helps them."""
 
 import dataclasses
 
@@ -8,9 +8,9 @@ import pytest
 from samples import FACE_BOX, head, scene
 
 from hpe_jax import estimate, load_model
-from hpe_jax.estimation import host, pose, second_look
-from hpe_jax.estimation.faces import unpack
+from hpe_jax.estimation import host
 from hpe_jax.geometry import boxes, rotations
+from hpe_jax.geometry.roi import Roi
 
 BOXES = FACE_BOX[None]
 
@@ -25,7 +25,7 @@ def turned(photo, degrees):
 def test_a_face_at_any_turn_gives_the_upright_pose_turned(photo, model, degrees):
     expected = rotations.turn(estimate(photo, boxes=BOXES, model=model).rotation, np.float32(degrees))
     found = estimate(turned(photo, degrees), boxes=BOXES, model=model)
-    assert rotations.geodesic_angle(found.rotation, expected) < (5 if model == "fast" else 3)
+    assert rotations.geodesic_angle(found.rotation, expected) < 3
 
 
 @pytest.mark.parametrize("degrees", [-90, 90])
@@ -34,7 +34,7 @@ def test_a_face_on_its_side_is_found(photo, degrees):
     assert boxes.iou(face.box, FACE_BOX) > 0.8
 
 
-@pytest.mark.parametrize("scale", [0.8, 1.6])
+@pytest.mark.parametrize("scale", [0.8, 1.6, 2.5])
 def test_another_detectors_box_gives_the_tight_ones_pose(photo, scale):
     loose = boxes.from_centre(boxes.centre(BOXES) + np.array([10, -10]), scale * boxes.extent(BOXES))
     found, expected = estimate(photo, boxes=loose), estimate(photo, boxes=BOXES)
@@ -50,30 +50,31 @@ def test_the_expected_error_grows_from_a_clear_face_to_a_hidden_one_to_none(phot
     assert clear < hidden < 30 < none
 
 
-def test_a_face_that_tsir_leaves_upside_down_is_surer_after_further_looks(photo, monkeypatch):
-    """TSIR is made blind to turns, so only the upended crop shows it an upright face."""
+def test_a_face_that_tsir_leaves_upside_down_is_retried_the_other_way_up(photo):
+    """TSIR is made blind to in-plane rotation, so only the loop can stand the face upright."""
     model, expected = load_model(), estimate(photo, boxes=BOXES)
     variables = dict(model.pose.variables, params=dict(model.pose.variables["params"]))
     tsir = variables["params"]["tsir"]
     variables["params"]["tsir"] = tsir | {"out_turn": {k: 0 * v for k, v in tsir["out_turn"].items()}}
-    blind = dataclasses.replace(model, pose=type(model.pose)(variables))
-
-    monkeypatch.setattr(second_look, "_DOUBTFUL_DEG", 0)
+    blind = dataclasses.replace(model, pose=dataclasses.replace(model.pose, variables=variables))
     found = estimate(turned(photo, 180), boxes=BOXES, model=blind)
     assert rotations.geodesic_angle(found.rotation, rotations.turn(expected.rotation, np.float32(180))) < 2
-    monkeypatch.setattr(second_look, "_DOUBTFUL_DEG", np.inf)
-    assert estimate(turned(photo, 180), boxes=BOXES, model=blind).error_deg > found.error_deg
 
 
-def test_an_upended_look_at_an_upside_down_face_is_the_plain_look_turned(photo):
-    model, expected = load_model(), estimate(photo, boxes=BOXES)
-    jobs = np.float32([[*FACE_BOX, pose.UPENDED]])
-    rows = host.run_on_windows(host._compiled_measure(model), model.spec, [turned(photo, 180)], BOXES, jobs)
-    found = unpack(rows[:, :-1])
+def test_an_roi_at_180_degrees_on_an_upside_down_face_gives_the_upright_result_turned(photo):
+    expected, roi = estimate(photo, boxes=BOXES), Roi.of_box(BOXES)._replace(angle=np.float32([180]))
+    found = host.measure(load_model(), [turned(photo, 180)], roi)
     assert rotations.geodesic_angle(found.rotation, rotations.turn(expected.rotation, np.float32(180))) < 0.5
     assert (
         abs(2 * boxes.centre(FACE_BOX) - found.landmarks[..., :2] - expected.landmarks[..., :2]).max() < 0.5
     )
+
+
+def test_a_dark_head_before_a_white_wall_keeps_its_pose(photo):
+    inside = cv2.ellipse(np.zeros((512, 512), np.uint8), (225, 112), (75, 92), 0, 0, 360, 1, cv2.FILLED)
+    backlit = np.where(inside[..., None], 0.12 * photo, 250).round().astype(np.uint8)
+    (face,) = estimate(backlit)
+    assert rotations.geodesic_angle(face.rotation, estimate(photo).rotation[0]) < 3
 
 
 def test_the_fast_model_finds_faces_from_48_pixels():

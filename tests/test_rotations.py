@@ -115,10 +115,10 @@ def test_gradients_are_finite_at_0_90_and_180(function):
 
 
 def test_two_axes_give_a_rotation_and_recover_an_exact_one():
-    matrices = r.from_two_axes(np.random.default_rng(0).normal(size=(20, 6)))
+    matrices = r.from_6d(np.random.default_rng(0).normal(size=(20, 6)))
     np.testing.assert_allclose(Rotation.from_matrix(matrices).as_matrix(), matrices, atol=1e-6)
     np.testing.assert_allclose(
-        r.from_two_axes(3 * MATRICES.swapaxes(1, 2)[:, :2].reshape(-1, 6)), MATRICES, atol=1e-5
+        r.from_6d(3 * MATRICES.swapaxes(1, 2)[:, :2].reshape(-1, 6)), MATRICES, atol=1e-5
     )
 
 

@@ -2,6 +2,7 @@
 
 import json
 import pickle
+import zlib
 
 import jax
 import numpy as np
@@ -12,8 +13,8 @@ from samples import FACE_BOX, angles
 
 from hpe_jax import estimate, load_model
 from hpe_jax.models import model, store
-from hpe_jax.models.spec import PoseSpec
-from hpe_jax.training.task import init_variables
+from hpe_jax.models.detector import Detector
+from hpe_jax.models.spec import DetectorSpec, PoseSpec
 
 
 def write_raw(path, variables, **header):
@@ -41,19 +42,51 @@ def test_a_saved_model_loads_whole_and_is_reloaded_when_it_changes(tmp_path):
     assert load_model(tmp_path).spec.refine_steps == 7
 
 
-def test_version_1_files_open_whole(tmp_path, photo):
+def drawn(net, *shapes):
+    """Variables that hang on their names and shapes alone, and so are the same in every release."""
+    inputs = [np.zeros((1, *shape), np.float32) for shape in shapes]
+    flat = traverse_util.flatten_dict(jax.eval_shape(net.init, jax.random.key(0), *inputs), sep="/")
+    for name, leaf in flat.items():
+        wave = np.sin(zlib.crc32(name.encode()) % 1000 + np.arange(leaf.size, dtype=float) ** 2).reshape(leaf.shape)
+        spread = (leaf.size / leaf.shape[-1]) ** -0.5 * (0.3 if "out_" in name else 1.4) if leaf.ndim > 1 else 0.1
+        flat[name] = (name.endswith(("var", "scale")) + spread * wave).astype(np.float32)
+    return traverse_util.unflatten_dict(flat, sep="/")
+
+
+# What the release that wrote each format computed from those variables, in one pass of each net:
+# a row of the rotation, a landmark, the head logit and the log error; then a cell's logit and box.
+RELEASED = {
+    1: ,
+    2: [0.9888, -0.0862, 0.1216, 0.0056, -0.0105, 0.0016, 0.0689, 1.537, -2.9363, 3.579, -2.7751, 29.4077, 18.3953],
+}  # fmt: skip
+
+
+@pytest.mark.parametrize("version", RELEASED)
+def test_files_of_each_released_format_give_the_outputs_that_they_gave(version, tmp_path, photo):
     fields = {
         "method": "agpe", "backbone": "tiny", "crop_size": 16, "colour": False, "straighten": "tsir",
         "tsir_backbone": "tiny", "tsir_halves_input": True, "end_to_end": False, "order": "reordered",
         "head_units": 0, "readout": "continuous", "landmarks": True, "confidence": True, "refine_share": 0.0,
         "refine_steps": 20,
-    }  # fmt: skip
-    variables = init_variables(model.pose_net(PoseSpec(**fields)), jax.random.key(0), (32, 32, 1), (2, 3))
-    variables |= {"mean_face": load_model().mean_face._asdict()}
-    assert set(variables["params"]["tsir"]) == {"backbone", "out_turn"}
-    write_raw(tmp_path / store.POSE_FILE, variables, format_version=1, spec=fields)
-    write_raw(tmp_path / store.DETECTOR_FILE, load_model().detector.variables, format_version=1, spec=None)
-    jax.tree.map(np.testing.assert_array_equal, load_model(tmp_path).pose.variables, variables)
+    } | ({"tsir_reframes": True} if version == 2 else {})  # fmt: skip
+    pose = drawn(model.pose_net(PoseSpec(**fields)), (32, 32, 1), (2, 3))
+    pose |= {"mean_face": load_model().mean_face._asdict()}
+    for name, variables, spec in (
+        (store.POSE_FILE, pose, fields),
+        (store.DETECTOR_FILE, drawn(Detector(DetectorSpec()), (16, 16, 1)), None),
+    ):
+        checksum = store._checksum(traverse_util.flatten_dict(variables, sep="/"), spec)
+        write_raw(tmp_path / name, variables, format_version=version, spec=spec, **{"crc32": checksum} if version == 2 else {})
+
+    loaded = load_model(tmp_path)
+    jax.tree.map(np.testing.assert_array_equal, loaded.pose.variables, pose)
+    y, x = np.mgrid[:32, :32]
+    window = (128 + 100 * np.sin(x / 3) * np.cos(y / 5)).astype(np.float32)[None, ..., None]
+    affine = np.array([[[10, 0, 15.5], [0, 10, 15.5]]], np.float32)
+    heads = jax.jit(model.pose_net(loaded.spec).apply)(loaded.pose.variables, window, affine).heads
+    logits, box = jax.jit(Detector(loaded.detector.spec).apply)(loaded.detector.variables, window)
+    outputs = np.r_[heads.rotation[0, 0], heads.landmarks[0, 30], heads.head_logit, heads.log_error, logits[0, 1, 2], box[0, 1, 2]]
+    np.testing.assert_allclose(outputs, RELEASED[version], atol=2e-3)
     assert np.isfinite(angles(estimate(photo, boxes=FACE_BOX[None], model=tmp_path))).all()
 
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import signal
 import socket
 import subprocess
@@ -9,6 +10,7 @@ import time
 
 import jax
 import numpy as np
+import optax
 import pytest
 import small_config
 from samples import COMMAND, PHOTO, ROOT, command
@@ -52,10 +54,13 @@ def assert_same_training(a, b):
     assert np.quantile(abs(weights(a) - weights(b)), 0.999) < 2e-5  # a step moves a weight by up to 1e-3
 
 
-def test_two_devices_give_the_update_of_one(own_data, tmp_path):
-    train_here(own_data, tmp_path / "one")
-    finish(start(own_data, tmp_path / "two", devices=2))
-    assert_same_training(tmp_path / "one", tmp_path / "two")
+def test_four_devices_give_the_update_of_one_even_with_fewer_twins_than_devices(own_data, tmp_path):
+    settings = {"model.straighten": "tsir", "model.end_to_end": True, "anchor_share": 0.125}
+    train_here(own_data, tmp_path / "one", **settings)
+    flags = [f"--config.{key}={value}" for key, value in settings.items()]
+    finish(start(own_data, tmp_path / "four", *flags, devices=4))
+    assert_same_training(tmp_path / "one", tmp_path / "four")
+    assert all(row["fine_agpl"] > 0 for row in read_history(tmp_path / "four"))
 
 
 def test_two_hosts_give_the_result_of_one(own_data, tmp_path):
@@ -113,6 +118,9 @@ def test_a_first_release_workdir_resumes_and_a_damaged_one_is_named(own_data, tm
         "hopeless_deg",
         "framing",
         "tsir_only",
+        "crop_margin",
+        "local_contrast",
+        "shares",
     )
     run["config"] = {key: value for key, value in run["config"].items() if not key.endswith(added)}
     (tmp_path / "run.json").write_text(json.dumps(run | {"format_version": 1}))
@@ -135,6 +143,31 @@ def test_a_run_starts_from_another_models_weights(own_data, tmp_path):
     )
     first, second = (load_model(tmp_path / name).pose.variables["params"] for name in ("first", "second"))
     jax.tree.map(np.testing.assert_array_equal, first, second)
+
+
+def test_a_second_release_checkpoint_of_tsir_alone_resumes(own_data, tmp_path, monkeypatch):
+    def bare(part, optimizer):
+        """That release's optimiser for one part, whose state was the inner one's."""
+
+        def update(gradient, state, params):
+            updates, state = optimizer.update(gradient[part], state, params[part])
+            return optax.tree.zeros_like(gradient) | {part: updates}, state
+
+        return optax.GradientTransformation(lambda params: optimizer.init(params[part]), update)
+
+    settings = {
+        "model.straighten": "tsir",
+        "tsir_only": True,
+        "optimizer.name": "muon",
+        "checkpoint_every": 2,
+    }
+    with monkeypatch.context() as patch:
+        patch.setattr(loop.optimizers, "only_for", bare)
+        whole = train_here(own_data, tmp_path, **settings)
+    shutil.rmtree(tmp_path / "checkpoints/3")
+    resumed = train_here(own_data, tmp_path, **settings)
+    for ours, theirs in zip(*map(jax.tree.leaves, (resumed, whole)), strict=True):
+        np.testing.assert_allclose(ours, theirs, rtol=1e-4, atol=1e-6)
 
 
 def test_training_tsir_alone_leaves_agpe_as_it_started(own_data, tmp_path):

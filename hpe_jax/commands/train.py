@@ -1,6 +1,7 @@
 """Train, then evaluate."""
 
 import json
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -13,7 +14,7 @@ import hpe_datasets
 from hpe_jax.commands.evaluate import folder_name, headline
 from hpe_jax.evaluation import plots, report
 from hpe_jax.models.model import load_model
-from hpe_jax.training import loop
+from hpe_jax.training import loop, sources
 from hpe_jax.training.workdir import read_history
 
 _TRAINING_SAMPLE = 1000
@@ -27,7 +28,11 @@ def train_and_evaluate(config: ConfigDict, workdir: Path) -> None:
         plots.loss_curves(history).savefig(workdir / "losses.png")
     for name, examples in _test_sets(config):
         summary = report.evaluate(load_model(workdir), examples, workdir / "evaluation" / folder_name(name))
-        print(json.dumps({"dataset": name} | headline(summary)), flush=True)
+        line = {"dataset": name} | headline(summary)
+        if config.start_from:  # what the training has changed
+            folder = workdir / "evaluation-before" / folder_name(name)
+            line["before"] = headline(report.evaluate(load_model(config.start_from), examples, folder))
+        print(json.dumps(line), flush=True)
     logging.info("The model is ready: pass --model=%s.", workdir)
 
 
@@ -36,7 +41,7 @@ def _test_sets(config: ConfigDict) -> Iterator[tuple[str, Any]]:
     found = False
     for name in config.data.test:
         try:
-            examples = hpe_datasets.load(name, config.data.path)
+            examples = sources.load(name, config.data)
         except hpe_datasets.MissingDataError as error:
             logging.warning("Not evaluating on %s. %s", name, error)
         else:
@@ -45,6 +50,6 @@ def _test_sets(config: ConfigDict) -> Iterator[tuple[str, Any]]:
     if config.data.test and not found:
         name = config.data.train[0] if config.task == "pose" else config.data.scenes
         logging.warning("With no test set at hand, the scores below are on training data.")
-        if len(examples := hpe_datasets.load(name, config.data.path)) > _TRAINING_SAMPLE:
-            examples = hpe_datasets.load(f"{name}[:{_TRAINING_SAMPLE}]", config.data.path)
+        if len(examples := sources.load(name, config.data)) > _TRAINING_SAMPLE:
+            examples = sources.load(re.sub("@|$", rf"[:{_TRAINING_SAMPLE}]\g<0>", name, count=1), config.data)
         yield name, examples
