@@ -47,8 +47,12 @@ def drawn(net, *shapes):
     inputs = [np.zeros((1, *shape), np.float32) for shape in shapes]
     flat = traverse_util.flatten_dict(jax.eval_shape(net.init, jax.random.key(0), *inputs), sep="/")
     for name, leaf in flat.items():
-        wave = np.sin(zlib.crc32(name.encode()) % 1000 + np.arange(leaf.size, dtype=float) ** 2).reshape(leaf.shape)
-        spread = (leaf.size / leaf.shape[-1]) ** -0.5 * (0.3 if "out_" in name else 1.4) if leaf.ndim > 1 else 0.1
+        wave = np.sin(zlib.crc32(name.encode()) % 1000 + np.arange(leaf.size, dtype=float) ** 2).reshape(
+            leaf.shape
+        )
+        spread = (
+            (leaf.size / leaf.shape[-1]) ** -0.5 * (0.3 if "out_" in name else 1.4) if leaf.ndim > 1 else 0.1
+        )
         flat[name] = (name.endswith(("var", "scale")) + spread * wave).astype(np.float32)
     return traverse_util.unflatten_dict(flat, sep="/")
 
@@ -56,7 +60,7 @@ def drawn(net, *shapes):
 # What the release that wrote each format computed from those variables, in one pass of each net:
 # a row of the rotation, a landmark, the head logit and the log error; then a cell's logit and box.
 RELEASED = {
-    1: ,
+    1: [0.9892, -0.0873, 0.1181, 0.0053, -0.0099, 0.0021, 0.068, 1.5376, -2.9363, 3.579, -2.7751, 29.4077, 18.3953],
     2: [0.9888, -0.0862, 0.1216, 0.0056, -0.0105, 0.0016, 0.0689, 1.537, -2.9363, 3.579, -2.7751, 29.4077, 18.3953],
 }  # fmt: skip
 
@@ -76,7 +80,13 @@ def test_files_of_each_released_format_give_the_outputs_that_they_gave(version, 
         (store.DETECTOR_FILE, drawn(Detector(DetectorSpec()), (16, 16, 1)), None),
     ):
         checksum = store._checksum(traverse_util.flatten_dict(variables, sep="/"), spec)
-        write_raw(tmp_path / name, variables, format_version=version, spec=spec, **{"crc32": checksum} if version == 2 else {})
+        write_raw(
+            tmp_path / name,
+            variables,
+            format_version=version,
+            spec=spec,
+            **{"crc32": checksum} if version == 2 else {},
+        )
 
     loaded = load_model(tmp_path)
     jax.tree.map(np.testing.assert_array_equal, loaded.pose.variables, pose)
@@ -85,7 +95,14 @@ def test_files_of_each_released_format_give_the_outputs_that_they_gave(version, 
     affine = np.array([[[10, 0, 15.5], [0, 10, 15.5]]], np.float32)
     heads = jax.jit(model.pose_net(loaded.spec).apply)(loaded.pose.variables, window, affine).heads
     logits, box = jax.jit(Detector(loaded.detector.spec).apply)(loaded.detector.variables, window)
-    outputs = np.r_[heads.rotation[0, 0], heads.landmarks[0, 30], heads.head_logit, heads.log_error, logits[0, 1, 2], box[0, 1, 2]]
+    outputs = np.r_[
+        heads.rotation[0, 0],
+        heads.landmarks[0, 30],
+        heads.head_logit,
+        heads.log_error,
+        logits[0, 1, 2],
+        box[0, 1, 2],
+    ]
     np.testing.assert_allclose(outputs, RELEASED[version], atol=2e-3)
     assert np.isfinite(angles(estimate(photo, boxes=FACE_BOX[None], model=tmp_path))).all()
 
