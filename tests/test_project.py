@@ -1,6 +1,7 @@
 """The project's own promises: its layers, its manual's examples, and imports that change nothing."""
 
 import ast
+import configparser
 import re
 import shutil
 import subprocess
@@ -43,6 +44,30 @@ def test_the_manuals_links_lead_somewhere(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", text.lower()).replace(" ", "-") for text in headings]
+
+
+def test_the_wheel_is_told_of_every_package():
+    setup = configparser.ConfigParser()
+    setup.read(ROOT / "setup.cfg")
+    assert set(setup["options"]["packages"].split()) == {
+        ".".join([package, *path.parent.relative_to(folder).parts])
+        for package, folder in FOLDERS.items()
+        for path in folder.rglob("*.py")
+    }
+
+
+def test_without_the_packages_that_windows_lacks_estimating_works_and_the_rest_says_why_not():
+    code = f"""
+import sys
+sys.modules.update(dict.fromkeys(["array_record", "grain", "tensorflow_datasets", "resource", "termios"]))
+from hpe_jax import main
+from hpe_jax.commands import parsing
+for line in (["estimate", {str(PHOTO)!r}], ["evaluate", "--dataset=aflw2000"], ["--config=quick"]):
+    print("status", main.main(parsing.parse(["hpe-jax", *line])))
+"""
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
+    assert re.findall(r"status (\d)", done.stdout) == ["0", "1", "1"] and "astronaut.jpg,0," in done.stdout
+    assert done.stderr.count("no build for Windows") == 2
 
 
 def layer_of(module):

@@ -56,8 +56,8 @@ def test_the_mean_face_is_recovered_from_posed_faces():
 
 
 def test_twins_lie_opposite_each_other():
-    assert (landmarks.TWINS[landmarks.TWINS] == np.arange(68)).all()
-    assert landmarks.TWINS[[0, 8, 17, 30, 31, 36, 39, 41, 48, 59, 60, 67]].tolist() == [
+    assert (landmarks.FLIP_INDICES[landmarks.FLIP_INDICES] == np.arange(68)).all()
+    assert landmarks.FLIP_INDICES[[0, 8, 17, 30, 31, 36, 39, 41, 48, 59, 60, 67]].tolist() == [
         16, 8, 26, 30, 35, 45, 42, 46, 54, 55, 64, 65,
     ]  # fmt: skip
 
