@@ -29,14 +29,13 @@ def _evaluate(**given: Any) -> None:
     from hpe_jax.commands import evaluate
 
     cache_compiled_code()
-    evaluate.run(**{"data": None, "model": "default", "output": None, "detect": False} | given)
+    evaluate.run(**given)
 
 
-def _export(output: str, photos: list[str], **given: Any) -> None:
+def _export(output: str, model: str = "default", **given: Any) -> None:
     from hpe_jax.commands import export
 
-    given |= {"photos": photos} if photos else {}
-    export.run(output=Path(output), **{"model": "default", "overwrite": False} | given)
+    export.run(model=model, output=Path(output), **given)
 
 
 def _train(

@@ -1,5 +1,6 @@
 """The command as a process: help, mistakes, outputs that must not be lost, and a machine that says no."""
 
+import dataclasses
 import os
 import re
 import shutil
@@ -38,7 +39,9 @@ def test_help_shows_a_commands_own_flags_and_an_example_that_parses(name, capsys
 def test_flags_and_paths_come_in_any_order():
     given = parse(["hpe-jax", "--fov", "60", "estimate", "a", "-", "--landmarks", "b"])
     assert given == ("estimate", {"paths": ["a", "-", "b"], "fov": 60, "landmarks": True})
-    assert {flag.name[2:] for flag in catalogue.COMMANDS["estimate"].flags} == set(vars(Options()))
+    assert {flag.name[2:] for flag in catalogue.COMMANDS["estimate"].flags} == set(
+        dataclasses.asdict(Options())
+    )
 
 
 @pytest.mark.parametrize(

@@ -55,7 +55,7 @@ class Video:
         self._damaged_early = self._format in complainers and self._format.startswith("matroska")
         is_endless = not container.duration and (container.size or 0) <= 0 and self._format not in _PLAYLISTS
         self.is_live = is_webcam(location) or bool(scheme_of(str(location)) and is_endless)
-        self.rate = Fraction(self.stream.guessed_rate or self.stream.average_rate or 30)
+        self.rate = _fraction(self.stream.guessed_rate or self.stream.average_rate or 30)
         self._duration_s = (container.duration or 0) / av.time_base
         self.length = self.stream.frames or round(self._duration_s * self.rate) or None
         self.start_s = 0.0
@@ -74,7 +74,7 @@ class Video:
         self._container.close()
 
     def __iter__(self) -> Iterator[Frame]:
-        aspect, frame, offset = Fraction(self.stream.sample_aspect_ratio or 1), None, 0.0
+        aspect, frame, offset = _fraction(self.stream.sample_aspect_ratio or 1), None, 0.0
         for number, picture in enumerate(self._pictures()):
             expected_s = frame.time_s + frame.duration_s if frame else 0.0
             stamp = self._stamp(picture)
@@ -184,9 +184,10 @@ class Video:
     def _demux(self) -> Iterator[tuple[Any, bool]]:
         """Each packet, and whether the demuxer met damage on the way to it. The last packet is None."""
         packets = self._container.demux()
+        listening: Any = (lambda: contextlib.nullcontext([])) if self.is_live else logged_errors
         while True:
             try:
-                with contextlib.nullcontext([]) if self.is_live else logged_errors() as complainers:
+                with listening() as complainers:
                     packet = next(packets, None)
             except BlockingIOError:  # a device that has no frame yet
                 time.sleep(0.001)
@@ -222,6 +223,10 @@ def holds_video(path: Path) -> bool:
             return next(iter(video), None) is not None
     except ValueError:
         return False
+
+
+def _fraction(ratio: Any) -> Fraction:
+    return Fraction(ratio.numerator, ratio.denominator)
 
 
 def _why_not_opened(error: Exception) -> str:
