@@ -94,8 +94,8 @@ def aligned(points: np.ndarray, target: np.ndarray) -> np.ndarray:
 
 
 def _usable_faces(path: Path) -> list[FacePhoto]:
-    images, rotation, points = _columns(path, "image", "rotation", "landmarks")
-    points = np.array(points, np.float32).reshape(len(images), 68, 3)
+    images, rotation, flat = _columns(path, "image", "rotation", "landmarks")
+    points = np.array(flat, np.float32).reshape(len(images), 68, 3)
     azimuth, elevation, _ = rotations.to_direction(np.array(rotation, np.float32).reshape(-1, 3, 3)).T
     lip_gap = np.linalg.norm(points[:, 62] - points[:, 66], axis=-1) / landmarks.radius(points)
     turn = np.abs(azimuth)

@@ -34,7 +34,7 @@ def render_head(assets: Assets, seed: int) -> Head:
     image = lighting.develop(_exposed(layer, _background(assets, rng), rng))
     if rng.random() < 0.1:
         image = _motion_blurred(image, rng)
-    encoded = lighting.jpeg(image, rng.integers(60, 96))
+    encoded = lighting.jpeg(image, int(rng.integers(60, 96)))
     return Head(f"{person.name}/{seed}", encoded, head, project_landmarks(person, pose, camera))
 
 

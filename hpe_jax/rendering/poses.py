@@ -51,7 +51,8 @@ def random_pose(
             "behind": side >= 100,
         }[view]
         below, ahead = -torso[:, 2, 1], torso[:, 2, 2]  # where the camera is, from the torso
-        fits &= (steepness < 75) & (below < 0.3 + ahead.clip(0))  # or the back would hide the head
+        fits &= below < 0.3 + ahead.clip(0)  # or the back would hide the head
+        fits &= steepness < rng.uniform(*((30, 60) if view == "behind" else (52, 75)))  # few show only hair
         if fits.any():
             return head[fits][0], torso[fits][0], rooms[fits][0]
         spread = min(1.0, spread * 1.2)

@@ -70,7 +70,7 @@ class _Rasterizer:
             for closed in (False, True)
         }
         self.depth = gl.program(shaders.SKINNING, shaders.DEPTH)
-        self.light = gl.program(shaders.FULL_SCREEN, shaders.LIGHT)
+        self.light: Any = gl.program(shaders.FULL_SCREEN, shaders.LIGHT)
         self.screen = gl.vertex_array(self.light, [])
         self.shadow_depth = gl.depth_texture((_SHADOW_PIXELS,) * 2)
         self.shadow_target = gl.framebuffer(depth_attachment=self.shadow_depth)

@@ -33,7 +33,7 @@ def cloth(assets: Assets, rng: np.random.Generator) -> np.ndarray:
     stripes = np.sin(np.arange(_CLOTH_SIZE, dtype=np.float32) * rng.uniform(0.4, 2)) > rng.uniform(-0.3, 0.8)
     match rng.choice(["plain", "stripes", "checks", "print"], p=[0.55, 0.13, 0.12, 0.2]):
         case "stripes":
-            pattern = np.rot90(np.tile(stripes, (_CLOTH_SIZE, 1)), rng.integers(2))[..., None]
+            pattern = np.rot90(np.tile(stripes, (_CLOTH_SIZE, 1)), int(rng.integers(2)))[..., None]
         case "checks":
             pattern = (stripes[:, None, None] / 2) + (stripes[:, None] / 2)
         case "print":
