@@ -56,7 +56,10 @@ def _while(graph: Graph, outs: Any, *operands: Value, **params: Any) -> list[Val
 def _scan(graph: Graph, outs: Any, *operands: Value, jaxpr: Any, length: int, **params: Any) -> list[Value]:
     if params["reverse"]:
         raise unsupported("scan in reverse")
-    fixed, carried = params["num_consts"], params["num_carry"]
+    if "ft_in" in params:  # as in the JAX that Python 3.12 and newer get
+        fixed, carried, _ = map(len, params["ft_in"].unpack())
+    else:
+        fixed, carried = params["num_consts"], params["num_carry"]
     start, lists = operands[fixed : fixed + carried], operands[fixed + carried :]
     stacks = [layout.dense(graph, value) for value in lists]
 
