@@ -61,12 +61,13 @@ class Table:
         columns = result.faces.to_dict(self._layout.position)
         if self._layout.rates:
             columns |= zip(rates.COLUMNS, rates.between(self._previous, result).T, strict=True)
-        cells = {name: cells_of(values, 3) for name, values in columns.items()}
+        cells = {"face_id": columns.pop("face_id").tolist()}
+        cells |= zip(columns, _cells(np.array(list(columns.values())), 3), strict=True)
         if self._layout.landmarks and self._layout.json_lines:
-            cells["landmarks"] = cells_of(result.faces.landmarks, 2)
+            cells["landmarks"] = _cells(result.faces.landmarks, 2)
         elif self._layout.landmarks:
             points = result.faces.landmarks.reshape(-1, len(_LANDMARK_COLUMNS))
-            cells |= zip(_LANDMARK_COLUMNS, cells_of(points.T, 2), strict=True)
+            cells |= zip(_LANDMARK_COLUMNS, _cells(points.T, 2), strict=True)
         return [dict(zip(cells, row, strict=True)) for row in zip(*cells.values(), strict=True)]
 
     def _with_absent(self, records: list[dict[str, Any]], is_tracked: bool) -> list[dict[str, Any]]:
@@ -115,10 +116,8 @@ def cell(value: float, digits: int) -> float | None:
     return None if math.isnan(value) else round(value, digits)
 
 
-def cells_of(values: np.ndarray, digits: int) -> list[Any]:
-    """As `cell`, for an array, as nested lists. Whole numbers stay whole."""
-    if values.dtype.kind != "f":
-        return values.tolist()
+def _cells(values: np.ndarray, digits: int) -> list[Any]:
+    """As `cell`, for an array, as nested lists."""
     return np.where(np.isnan(values), None, values.astype(float).round(digits)).tolist()  # type: ignore[call-overload]
 
 
