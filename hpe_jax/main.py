@@ -48,6 +48,7 @@ def _train(
     hosts: int | None = None,
     host_id: int | None = None,
 ) -> None:
+    import hpe_datasets  # noqa: F401  Where training cannot run, this says so before anything else fails.
     from hpe_jax.commands.configs import read_config
 
     settings, name = read_config(config, overrides)

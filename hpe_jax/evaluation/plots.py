@@ -49,7 +49,8 @@ def loss_curves(history: list[dict[str, Any]]) -> Figure:
                 axes.plot(
                     *zip(*points, strict=True), style if len(points) > 1 else style[:2] + "o", label=split
                 )
-        axes.set(title=name, xlabel="step", yscale="linear" if name == "learning_rate" else "log")
+        spans_decades = name != "learning_rate" and any(row.get(name, 0) > 0 for row in history)
+        axes.set(title=name, xlabel="step", yscale="log" if spans_decades else "linear")
         axes.legend(fontsize=8)
     return figure
 
