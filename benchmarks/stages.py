@@ -16,11 +16,12 @@ from hpe_jax.evaluation import metrics, predict
 
 def main(dataset: str, data: str, name: str = "default") -> None:
     model, examples = load_model(name), list(hpe_datasets.load(dataset, data))
-    variants = [{}] + [{"refine_share": share} for share in (0.0, 0.1, 0.2, 0.3, 0.5, 1.0)]
+    variants = [{}] + [{"refine_share": share} for share in (0.1, 1.0)]
     if model.spec.method == "agpe":
-        variants += [{"straighten": "none"}, {"straighten": "none", "refine_share": 0.0}, {"readout": "bins"}]
+        variants += [{"straighten": "none"}] + [{"readout": "bins"}] * model.spec.bins
     for changes in variants:
-        variant = dataclasses.replace(model, spec=dataclasses.replace(model.spec, **changes))
+        pose = dataclasses.replace(model.pose, spec=dataclasses.replace(model.spec, **changes))
+        variant = dataclasses.replace(model, pose=pose)
         labels, faces = predict.predict(variant, examples, detect=False)
         errors = metrics.face_errors(labels, faces)
         report(

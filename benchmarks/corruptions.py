@@ -103,5 +103,6 @@ CASES: dict[str, Callable[[Example, Rng], Example]] = {
     "loose boxes": reboxed,
     "boxes of 0.8": functools.partial(reboxed, scale=0.8),
     "boxes of 1.6": functools.partial(reboxed, scale=1.6),
-    **{spoil.__name__: spoil for spoil in (small, dark, grey, blurred, masked, sunglasses, hand)},
+    "boxes of 2.5": functools.partial(reboxed, scale=2.5),
+    **{corrupt.__name__: corrupt for corrupt in (small, dark, grey, blurred, masked, sunglasses, hand)},
 }
