@@ -14,15 +14,15 @@ STROKES = (
 )  # fmt: skip
 PANELS = {
     "all zero\nfaces the camera": (0, 0, 0),
-    "pitch +30°\nlooks up": (30, 0, 0),
-    "yaw +30°\nnose to the image's left": (0, 30, 0),
-    "roll +30°\nclockwise": (0, 0, 30),
+    "azimuth, yaw +30°\nnose to the image's left": (30, 0, 0),
+    "elevation, pitch +30°\nlooks up": (0, 30, 0),
+    "tilt, roll +30°\nclockwise": (0, 0, 30),
 }
 
 if __name__ == "__main__":
     figure = Figure((9, 2.7), layout="constrained")
     for axes, (title, angles) in zip(figure.subplots(1, 4), PANELS.items(), strict=True):
-        rotation = rotations.from_angles(np.array(angles, float))
+        rotation = rotations.from_direction(np.array(angles, float))
         points = load_model().mean_face.points @ rotation.T
         for stroke in STROKES:
             axes.plot(*points[list(stroke), :2].T, color="0.35")
