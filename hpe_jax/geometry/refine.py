@@ -47,7 +47,7 @@ def rough_rotation(observed: Float[Array, "... 68 2"], face: Float[Array, "68 3"
     adjugate = xp.cross(moments[[1, 2, 0], :], moments[[2, 0, 1], :])  # the inverse, up to a positive factor
     unit = target / landmarks.radius(observed)[..., None, None]
     rows = small_matmul(small_matmul(unit.swapaxes(-1, -2), face), adjugate)
-    return rotations.from_two_axes(rows.reshape(*rows.shape[:-2], 6)).swapaxes(-1, -2)
+    return rotations.from_6d(rows.reshape(*rows.shape[:-2], 6)).swapaxes(-1, -2)
 
 
 def refine(
