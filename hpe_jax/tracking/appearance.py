@@ -6,6 +6,7 @@ Nothing here depends on the gain or the offset of the pixel values. It is far to
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import cv2
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Float, Shaped
@@ -45,6 +46,7 @@ def _layout() -> tuple[np.ndarray, np.ndarray, np.ndarray]:
 
 _DIRECTIONS, _CHEST, _PART = _layout()
 _SHARE = (np.unique(_PART)[:, None] == _PART) / np.bincount(_PART)[:, None]  # of each point in each part
+_CELLS = np.eye(len(_PART) // _CELL_POINTS, dtype=np.float32).repeat(_CELL_POINTS, 1)
 _OPPONENTS = np.array(
     [[0.3, 0.59, 0.11], [1, -1, 0], [-0.5, -0.5, 1]]
 ).T  # brightness, red-green, blue-yellow
@@ -71,9 +73,9 @@ def locate(points: Float[Array, "68 3"], rotation: Float[Array, "3 3"]) -> Point
     return Points(xy[:, :2], jnp.concatenate([facing, jnp.ones(len(chest))]))
 
 
-def template(frame: Shaped[np.ndarray, "h w c"], points: Points) -> Float[np.ndarray, "cells"]:
+def template(frame: Shaped[np.ndarray, "h w c"], xy: Float[np.ndarray, "points 2"]) -> Float[np.ndarray, "cells"]:
     """The brightness of each cell, with mean 0 and length 1. It is cheap enough to take on every frame."""
-    cells = _read(frame, points.xy).reshape(len(_PART) // _CELL_POINTS, -1).sum(1, np.float32)
+    cells = _CELLS @ _read(frame, xy)[:, frame.shape[-1] // 2]
     cells -= cells.sum() / len(cells)
     return cells / (float(cells @ cells) ** 0.5 + 1e-20)
 
@@ -89,7 +91,7 @@ def describe(
       points: the person's.
       others: those of the people nearby, who may hide some.
     """
-    xy = points.xy * zoom
+    xy = points.xy * np.float32(zoom)
     seen = points.facing * ((xy >= 0) & (xy < image.shape[1::-1])).all(-1)
     for other in others:
         seen = seen * ~_covers(other, points)
@@ -125,9 +127,9 @@ def blend(known: Descriptor, seen: Descriptor, memory: float) -> Descriptor:
 def _read(
     image: Shaped[np.ndarray, "h w c"], xy: Float[np.ndarray, "points 2"]
 ) -> Shaped[np.ndarray, "points c"]:
-    height, width, _ = image.shape
-    x, y = np.minimum(np.maximum(xy + 0.5, 0), (width - 1, height - 1)).astype(np.intp).T
-    return image[y, x]
+    """The pixels at the points, with the nearest on the edge for those outside."""
+    pixels = cv2.remap(image, xy[None], None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)  # type: ignore[call-overload]
+    return pixels.reshape(len(xy), -1)
 
 
 def _covers(other: Points, points: Points) -> np.ndarray:

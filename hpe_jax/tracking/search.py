@@ -9,6 +9,7 @@ from jaxtyping import Float
 from hpe_jax.estimation import host, tiles
 from hpe_jax.estimation.detect import Proposals, same_face
 from hpe_jax.estimation.faces import Faces
+from hpe_jax.models.detector import FACE_SIZES
 from hpe_jax.tracking import motion
 from hpe_jax.tracking.inputs import Scene, Settings
 
@@ -29,9 +30,11 @@ def search(
     scene: Scene,
     history: motion.History,
     known: Float[np.ndarray, "n 4"],
-    hurry: bool,
+    missing: Float[np.ndarray, "m 4"],
 ) -> tuple[Sweep, Faces | None]:
     """Runs the detector on the tiles whose turn it is, if something moved there.
+
+    Tiles are taken out of turn round a face that was just lost, and anywhere after a cut or with nobody in view.
 
     Args:
       settings: the tracker's.
@@ -39,7 +42,7 @@ def search(
       scene: this frame.
       history: of motion, up to this frame.
       known: the boxes of the faces that are followed already.
-      hurry: whether to take tiles out of turn too.
+      missing: the boxes of those that were lost on this frame.
 
     Returns:
       The next sweep, and any new faces.
@@ -59,9 +62,12 @@ def search(
         )
 
     chosen = [i for i in due if i in stale or has_motion(i)]
-    if hurry:
-        others = sorted(set(range(len(plan))) - set(due), key=searched_s.__getitem__)
-        chosen += [i for i in others if not settings.motion_regions or has_motion(i)][:_HURRIED_TILES]
+    if not len(known) or history.cut_s == now:
+        hurried = range(len(plan))
+    else:
+        hurried = [i for i, tile in enumerate(plan) if any(_would_show(tile, box) for box in missing.tolist())]
+    hurried = [i for i in hurried if i not in due and (not settings.motion_regions or has_motion(i))]
+    chosen += sorted(hurried, key=searched_s.__getitem__)[:_HURRIED_TILES]
     if not chosen:
         return Sweep(now, sweep.searched_s), None
 
@@ -84,6 +90,17 @@ def search(
         settings.camera,
     )
     return sweep, faces[~same_face(faces.box[:, None], known).any(-1)]
+
+
+def _would_show(tile: tiles.Tile, box: list[float]) -> bool:
+    """Whether a tile holds the middle of a face's box, at a size that the detector answers to."""
+    x0, y0, x1, y1 = box
+    return any(
+        FACE_SIZES[0] <= max(x1 - x0, y1 - y0) / 2**level <= FACE_SIZES[1]
+        and x.start <= (x0 + x1) / 2 ** (level + 1) < x.stop
+        and y.start <= (y0 + y1) / 2 ** (level + 1) < y.stop
+        for level, (y, x), _ in tile.pieces
+    )
 
 
 def _turns(count: int, after_s: float, now: float) -> list[int]:

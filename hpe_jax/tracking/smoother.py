@@ -4,6 +4,7 @@ A cubic smoothing spline is what a constant-velocity Kalman smoother computes. S
 are fitted, and each moment takes those whose error is least there by Stein's unbiased risk estimate.
 """
 
+import dataclasses
 from collections.abc import Iterable, Iterator
 from typing import TypeVar
 
@@ -58,12 +59,13 @@ def _smooth_span(span: list[tuple[float, Faces]], wanted: slice) -> list[Faces]:
     if not any(counts):
         return [faces for _, faces in span[wanted]]
     faces, times = joined([faces for _, faces in span]), np.repeat([time_s for time_s, _ in span], counts)
-    measured = pose_of(faces.landmarks, faces.rotation)
+    measured = pose_of(faces)
     pose = jax.tree.map(np.copy, measured)
     for person in np.unique(faces.id):
         own = faces.id == person
         pose.place[own], pose.rotation[own] = smoothed(times[own], measured.at(own))
-    faces, ends = apply_pose(faces, measured, pose), np.cumsum(counts)
+    faces = dataclasses.replace(faces, **apply_pose(faces.landmarks, measured, pose))
+    ends = np.cumsum(counts)
     return [faces[end - count : end] for end, count in zip(ends[wanted], counts[wanted], strict=True)]
 
 

@@ -19,6 +19,7 @@ from hpe_jax.tracking.tracks import NOBODY, Track
 
 __all__ = ["Settings", "State", "init", "step"]
 
+_MAX_SIDE = 32_766  # the most that OpenCV's `remap` reads
 _LOST_S = 0.5  # how long the pose net keeps looking where a lost face should be
 _MAX_DRIFT, _CHECK_S = 0.15, 0.5  # after this much change, or this long, a face's identity is checked
 _INCUMBENCY = 1.5  # how much larger a new face must be to take a followed one's place under `max_faces`
@@ -64,6 +65,8 @@ def step(
             f"Expected a time in seconds that does not go back, got {time_s} after {state.time_s}."
         )
     if frame.shape != state.shape:  # the first frame, or a recorded call whose connection changes
+        if max(frame.shape) > _MAX_SIDE:
+            raise ValueError(f"Expected a frame of at most {_MAX_SIDE:,} pixels a side, got shape {frame.shape}.")
         _warm_up(settings)
         state = State(gallery=state.gallery)
     scene = Scene(frame, time_s, preview)
@@ -74,8 +77,9 @@ def step(
     in_view = _follow(settings, scene, followed)
 
     # Search.
-    hurry = not in_view or len(in_view) < len(state.in_view) or history.cut_s == time_s
-    sweep, found = search.search(settings, state.sweep, scene, history, _boxes(in_view), hurry)
+    ids = {track.id for track in in_view}
+    missing = [track for track in state.in_view if track.id not in ids]
+    sweep, found = search.search(settings, state.sweep, scene, history, _boxes(in_view), _boxes(missing))
     if found is not None and len(found):
         found = _with_own_rotation(settings, scene, found)
         in_view += [tracks.update(None, face, frame, time_s, settings.smooth) for face in _each(found)]
@@ -101,7 +105,7 @@ def _warm_up(settings: Settings) -> None:
     """Does all that is slow the first time, so that no later frame stalls."""
     host.warm_up(settings.guide)
     host.warm_up(settings.model)
-    tracks.warm_up()
+    tracks.compiled_estimate()
     identity.solver()
 
 

@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import jax
@@ -12,6 +12,7 @@ from jaxtyping import Float, Shaped
 
 from hpe_jax.arrays import Array
 from hpe_jax.estimation.faces import Faces
+from hpe_jax.estimation.packing import Packing
 from hpe_jax.geometry import boxes, landmarks, rotations
 from hpe_jax.geometry.roi import Roi
 from hpe_jax.tracking import appearance, kalman
@@ -21,29 +22,43 @@ SUDDEN_CHANGE = 0.1  # of the template: more than a face's own motion makes betw
 _IN_PLANE = np.array([1, 1, 0], np.float32)
 
 
+class Estimate(NamedTuple):
+    """The filter, and what follows from it. Each array has a leading axis of 1."""
+
+    filter: kalman.Filter
+    velocity: Float[Array, "1 3"]  # of the filter's place, a second
+    angle: Float[Array, "1"]  # of the next ROI
+    smoothed: dict[str, Array]  # the fields of `Faces` that the filter changes
+    points: appearance.Points
+
+
 class Track(NamedTuple):
     id: int  # NOBODY until it is associated
-    filter: kalman.Filter
-    place: Float[np.ndarray, "3"]  # the filter's, which stays on the device
-    velocity: Float[np.ndarray, "3"]  # of the place, a second
-    angle: float  # of the next ROI
+    estimate: Estimate
     face: Faces  # to report, with a leading axis of 1
     seen_s: float
-    points: appearance.Points
     template: Float[np.ndarray, "cells"]
-    change: float  # of the template at the last measurement, from 0 for none; 1 is an unrelated picture
-    drift: float  # the changes since `descriptor` was taken, added up
+    change: float = 1.0  # of the template at the last measurement: 0 is none, and 1 an unrelated picture
+    drift: float = 1.0  # the changes since `descriptor` was taken, added up
     descriptor: appearance.Descriptor | None = None
+
+    @property
+    def place(self) -> Float[np.ndarray, "3"]:
+        return self.estimate.filter.place[0]
 
     @property
     def size(self) -> float:
         return math.exp(self.place[2])
 
+    @property
+    def points(self) -> appearance.Points:
+        return appearance.Points(self.estimate.points.xy[0], self.estimate.points.facing[0])
+
 
 def predict(tracks: Sequence[Track], time_s: float) -> Roi:
     """The ROI in which each track's face is expected."""
-    places = np.array([t.place + t.velocity * min(time_s - t.seen_s, kalman.COAST_S) for t in tracks])
-    return Roi(places[:, :2], np.exp(places[:, 2]), np.array([track.angle for track in tracks], np.float32))
+    places = np.array([t.place + t.estimate.velocity[0] * min(time_s - t.seen_s, kalman.COAST_S) for t in tracks])
+    return Roi(places[:, :2], np.exp(places[:, 2]), np.concatenate([t.estimate.angle for t in tracks]))
 
 
 def update(
@@ -58,56 +73,23 @@ def update(
       time_s: the frame's time.
       smooth: whether the face to report takes the filter's pose.
     """
+    state, dt = (track.estimate.filter, time_s - track.seen_s) if track else (_new_filter(face), 0)
+    estimate = compiled_estimate()(state, np.float32([dt]), face.landmarks, face.rotation)
+    template = appearance.template(frame, estimate.points.xy[0])
+    face = dataclasses.replace(face, **estimate.smoothed) if smooth else face
     if track is None:
-        state, dt = kalman.init(*_box_and_rotation(face.landmarks[0], face.rotation[0])), 0.0
-    else:
-        state, dt = track.filter, float(time_s - track.seen_s)
-    state, outputs = _filtered(state, dt, face.landmarks, face.rotation)
-    place, velocity, angle, moved, points = jax.tree.map(np.asarray, outputs)
-    if smooth:
-        face = dataclasses.replace(face, **moved)
-    template = appearance.template(frame, points)
-    started = Track(NOBODY, state, place, velocity, float(angle), face, time_s, points, template, 1.0, 1.0)
-    if track is None:
-        return started
+        return Track(NOBODY, estimate, face, time_s, template)
     change = 1 - float(template @ track.template)
-    return started._replace(
-        id=track.id, change=change, drift=track.drift + change, descriptor=track.descriptor
-    )
+    return Track(track.id, estimate, face, time_s, template, change, track.drift + change, track.descriptor)
 
 
-@functools.cache
-def warm_up() -> None:
-    """Compiles what `update` runs, so that the first face to come does not wait for it."""
-    face = dataclasses.replace(Faces.padding(1), landmarks=np.eye(landmarks.COUNT, 3, dtype=np.float32)[None])
-    frame = np.zeros((1, 1, 1), np.uint8)
-    update(update(None, face, frame, 0.0, True), face, frame, 0.0, True)
-
-
-def pose_of(points: Float[Array, "*batch 68 3"], rotation: Float[Array, "*batch 3 3"]) -> kalman.Pose:
+def pose_of(faces: Faces) -> kalman.Pose:
     """What is filtered of a face: its ROI's place, and its rotation."""
-    return kalman.Pose.of(*_box_and_rotation(points, rotation))
+    return kalman.Pose.of(Roi.of_landmarks(faces.landmarks, faces.rotation).box, faces.rotation)
 
 
-def apply_pose(faces: Faces, measured: kalman.Pose, pose: kalman.Pose) -> Faces:
-    """The faces moved, scaled and turned rigidly from their measured pose to another."""
-    return dataclasses.replace(faces, **_moved_fields(faces.landmarks, measured, pose))
-
-
-def joined(parts: Sequence[Faces]) -> Faces:
-    """The faces of all the parts, along the first axis."""
-    if len(parts) == 1:
-        return parts[0]
-    return jax.tree.map(lambda *fields: np.concatenate(fields), *parts)
-
-
-def _box_and_rotation(points: Array, rotation: Array) -> tuple[Array, Array]:
-    return Roi.of_landmarks(points, rotation).box, rotation
-
-
-def _moved_fields(
-    points: Float[Array, "n 68 3"], measured: kalman.Pose, pose: kalman.Pose
-) -> dict[str, Array]:
+def apply_pose(points: Float[Array, "n 68 3"], measured: kalman.Pose, pose: kalman.Pose) -> dict[str, Array]:
+    """The fields of `Faces` that change when its landmarks move rigidly from their measured pose to another."""
     turn = rotations.relative(pose.rotation, measured.rotation)
     middle = points.mean(-2, keepdims=True)
     points = landmarks.rotate(points - middle, turn) + middle
@@ -118,13 +100,37 @@ def _moved_fields(
     return {"landmarks": points, "box": boxes.around(points), "rotation": pose.rotation, **angles}
 
 
+def joined(parts: Sequence[Faces]) -> Faces:
+    """The faces of all the parts, along the first axis."""
+    return parts[0] if len(parts) == 1 else jax.tree.map(lambda *fields: np.concatenate(fields), *parts)
+
+
+@functools.cache
+def compiled_estimate() -> Callable[..., Estimate]:
+    """`_estimate` for NumPy arrays. One call into XLA costs less than a dozen of NumPy's."""
+    face = dataclasses.replace(Faces.padding(1), landmarks=np.eye(landmarks.COUNT, 3, dtype=np.float32)[None])
+    example = (_new_filter(face), face.score, face.landmarks, face.rotation)
+    inputs, outputs = Packing(example), Packing(jax.eval_shape(_estimate, *example))
+    program = jax.jit(lambda rows: outputs.pack(_estimate(*inputs.unpack(rows))))
+
+    def run(*arguments: object) -> Estimate:
+        return outputs.unpack(np.array(program(inputs.pack(arguments))))  # type: ignore[arg-type]
+
+    run(*example)
+    return run
+
+
+def _new_filter(face: Faces) -> kalman.Filter:
+    box = Roi.of_landmarks(face.landmarks, face.rotation).box
+    return jax.tree.map(lambda field: field[None], kalman.init(box[0], face.rotation[0]))
+
+
 @jax.jit
-def _filtered(
+def _estimate(
     state: kalman.Filter, dt: Array, points: Float[Array, "1 68 3"], rotation: Float[Array, "1 3 3"]
-) -> tuple[kalman.Filter, tuple]:
-    """All of a track's arithmetic in one call, which costs less than a dozen of NumPy's."""
-    state = kalman.update(state, dt, *_box_and_rotation(points[0], rotation[0]))
+) -> Estimate:
+    state = jax.vmap(kalman.update)(state, dt, Roi.of_landmarks(points, rotation).box, rotation)
     velocity = (kalman.predict(state, kalman.COAST_S).place - state.place) / kalman.COAST_S
-    moved = _moved_fields(points, state.measured.at(None), state.pose.at(None))
-    body = appearance.locate(moved["landmarks"][0], state.rotation)
-    return state, (state.place, velocity, rotations.anchor_angle(state.rotation), moved, body)
+    smoothed = apply_pose(points, state.measured, state.pose)
+    body = jax.vmap(appearance.locate)(smoothed["landmarks"], state.rotation)
+    return Estimate(state, velocity, rotations.anchor_angle(state.rotation), smoothed, body)
