@@ -43,6 +43,12 @@ def test_speakers_who_take_turns_in_one_seat_keep_their_own_ids():
     assert seen == [[name] for name in (0, 1, 0, 2, 1) for _ in range(3)]
 
 
+def test_a_dissolve_between_two_people_is_no_one_person():
+    blends = [cv2.addWeighted(alone("orange"), 1 - x, alone("blue"), x, 0) for x in np.linspace(0, 1, 15)]
+    seen = ids(run([blends[0]] * 30 + blends + [blends[-1]] * 30 + blends[::-1] + [blends[0]] * 30, 15))
+    assert seen[0] == seen[-1] == [0] and seen[70] not in ([], [0])
+
+
 def test_people_are_known_again_after_an_hour_in_other_places_and_light():
     follower = Tracker()
     first = from_left_to_right(follower.update(pair("orange", "blue"), 0))

@@ -16,126 +16,183 @@ from hpe_jax.geometry import landmarks, rotations
 
 # An average adult in millimetres, in the head's frame, about the landmarks' centroid.
 _LANDMARK_RADIUS_MM = 60
-_SKULL_CENTRE, _SKULL_RADII = np.array([0, -40, 85]), np.array([70, 112, 105])
+_SKULL_CENTRE, _SKULL_RADII = np.array([0, -40, 85], np.float32), np.array([72, 115, 108], np.float32)
 _PIVOT = np.array([0, 20, 70], np.float32)  # where the head turns on the neck
-_CHEST_CENTRE, _CHEST_RADII = np.array([0, 240, 0]), np.array([110, 120, 0])  # from the pivot, upright
-_HEAD_CELLS, _CHEST_GRID, _CELL_POINTS = 32, 4, 8
 _MAX_LEAN_DEG = 60  # a head that leans further is taken to lie with its body
+_PART_POINTS, _CELL_POINTS = 64, 8
 
 
-def _layout() -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Directions from the skull's centre, places on the chest from -1 to 1, and each point's body part."""
-    scatter = np.random.default_rng(0).uniform(-1, 1, (2, _HEAD_CELLS, _CELL_POINTS, 3))
-    height, turn = np.linspace(-0.97, 0.9, _HEAD_CELLS), np.pi * (3 - 5**0.5) * np.arange(_HEAD_CELLS)
-    ring = np.sqrt(1 - height**2)
-    head = np.c_[ring * np.sin(turn), height, ring * np.cos(turn)][:, None] + 0.3 * scatter[0]
-    head = (head / np.linalg.norm(head, axis=-1, keepdims=True)).reshape(-1, 3)
-    grid = np.indices((_CHEST_GRID, _CHEST_GRID, 1)).reshape(3, -1).T
-    chest = ((2 * grid[:, None] + 1 + scatter[1, : len(grid)]) / _CHEST_GRID - 1).reshape(-1, 3)
+class _Part(NamedTuple):
+    """A patch of the head or the body, with its mirror image: the light may come from either side."""
 
-    # Left and right are one part, since a head turns and the light may come from either side.
-    band, sector = np.digitize(head[:, 1], [-0.75, -0.3, 0.4]), np.digitize(head[:, 2], [-0.5, 0.3])
-    head_part = np.where(band == 0, 0, 3 * band + sector - 2)
-    chest_part = 2 * np.digitize(chest[:, 1], [-0.5, 0.2]) + (abs(chest[:, 0]) > 0.45)
-    return (
-        head.astype(np.float32),
-        chest.astype(np.float32),
-        np.r_[head_part, head_part.max() + 1 + chest_part],
+    across: tuple[float, float]  # degrees from the nose; or on the body, millimetres from the middle
+    down: tuple[float, float]  # -1 at the crown and 1 at the chin; or millimetres below the pivot
+    weight: float  # in the distance
+
+
+_HEAD = {
+    "crown": _Part((0, 180), (-1, -0.82), 1),
+    "hairline": _Part((0, 50), (-0.82, -0.55), 1.5),
+    "forehead": _Part((0, 45), (-0.55, -0.25), 0.8),
+    "eyes": _Part((0, 50), (-0.2, 0.15), 2),
+    "cheeks": _Part((0, 55), (0.15, 0.5), 0.8),
+    "chin": _Part((0, 50), (0.5, 0.85), 0.8),
+    "above the ears": _Part((50, 110), (-0.82, -0.25), 3),
+    "ears": _Part((60, 110), (-0.25, 0.3), 2),
+    "jaw": _Part((55, 100), (0.3, 0.75), 1),
+    "back of the head": _Part((110, 180), (-0.82, 0.1), 0.8),
+    "nape": _Part((110, 180), (0.1, 0.7), 0.6),
+}
+_NECK = {
+    "beside the neck": _Part((55, 85), (0, 80), 0.4),
+    "neck": _Part((0, 45), (80, 140), 0.8),
+}
+_CLOTHES = {
+    "shoulders": _Part((55, 130), (140, 210), 0.5),
+    "collar": _Part((0, 55), (140, 210), 0.6),
+    "chest": _Part((0, 110), (210, 340), 1),
+}
+_PARTS = _HEAD | _NECK | _CLOTHES
+
+# The distance, fitted by logistic regression to pairs of rendered people under different lights.
+_WEIGHTS = np.array([part.weight for part in _PARTS.values()])
+_IS_CLOTHES = np.array([name in _CLOTHES for name in _PARTS])
+_LIGHT = np.array(
+    [1, 0.3, 0.45, 0.2]
+)  # the share of a difference common to all parts that the light explains
+_PRECISION = np.where(_IS_CLOTHES[:, None], [6.5, 12, 8, 1.5], [4.3, 40, 33, 11])
+_COLOURFUL = 0.05  # the mean chroma from which colour counts in full
+_LIFT = 0.25  # dark parts are mostly noise, so all are lifted by this share of the person's brightness
+
+
+def _layout() -> Float[np.ndarray, "points 7"]:
+    """Every part's points, as the mix of `Body.axes` that places each: x, y, z, 1 on the head, or x, y, 1."""
+    # Each cell is a quarter of the part's height on one side, and its points are spread evenly over it.
+    index = np.arange(_PART_POINTS)
+    side, across, down = (
+        (-1.0) ** (index // (_PART_POINTS // 2)),
+        index * 0.618 % 1,
+        (2 * index + 1) / _PART_POINTS % 1,
     )
+    rows = []
+    for name, part in _PARTS.items():
+        x, y = side * np.interp(across, (0, 1), part.across), np.interp(down, (0, 1), part.down)
+        if name in _HEAD:
+            ring, turn = np.sqrt(1 - y**2), np.radians(x)
+            rows.append(np.pad(np.c_[ring * np.sin(turn), y, -ring * np.cos(turn), y**0], ((0, 0), (0, 3))))
+        else:
+            rows.append(np.pad(np.c_[x, y, y**0], ((0, 0), (4, 0))))
+    return np.concatenate(rows, dtype=np.float32)
 
 
-_DIRECTIONS, _CHEST, _PART = _layout()
-_SHARE = (np.unique(_PART)[:, None] == _PART) / np.bincount(_PART)[:, None]  # of each point in each part
-_CELLS = np.eye(len(_PART) // _CELL_POINTS, dtype=np.float32).repeat(_CELL_POINTS, 1)
-_OPPONENTS = np.array(
-    [[0.3, 0.59, 0.11], [1, -1, 0], [-0.5, -0.5, 1]]
-).T  # brightness, red-green, blue-yellow
+_LAYOUT = _layout()
+# Brightness, green to magenta, and warm to cold, along which lamps differ.
+_OPPONENTS = np.array([[0.3, 0.59, 0.11], [0.75, -1.25, 0.5], [-0.5, -0.5, 1]], np.float32).T
 
 
-class Points(NamedTuple):
-    xy: Float[Array, "points 2"]  # in pixels
-    facing: Float[Array, "points"]  # how squarely each faces the camera, from 0 to 1
+class Body(NamedTuple):
+    """Where a head and its shoulders are."""
+
+    axes: Float[
+        Array, "*batch 7 2"
+    ]  # in pixels: the skull's three and its centre, the torso's two and the pivot
+    towards_camera: Float[Array, "*batch 3"]  # in the head's frame
 
 
 class Descriptor(NamedTuple):
-    colour: Float[np.ndarray, "*people parts 4"]  # the mean opponent colours, and the brightness's deviation
+    # The logarithm of the brightness, two opponent colours over the brightness, and the texture's contrast.
+    colour: Float[np.ndarray, "*people parts 4"]
     weight: Float[np.ndarray, "*people parts"]  # how much of each part was seen
 
 
-def locate(points: Float[Array, "68 3"], rotation: Float[Array, "3 3"]) -> Points:
-    """Where the head and chest are, for a face with these landmarks and this rotation."""
+def locate(points: Float[Array, "68 3"], rotation: Float[Array, "3 3"]) -> Body:
+    """The body that goes with these landmarks and this rotation."""
     lean = -rotations.anchor_angle(rotation)
     lean = 90 * jnp.sign(lean) * jnp.ceil((abs(lean) - _MAX_LEAN_DEG) / 90)
-    head = landmarks.rotate(_SKULL_CENTRE + _SKULL_RADII * _DIRECTIONS, rotation)
-    chest = (rotation * _PIVOT).sum(-1) + landmarks.turn(_CHEST_CENTRE + _CHEST_RADII * _CHEST, lean)
-    xy = points.mean(0) + jnp.concatenate([head, chest]) * landmarks.radius(points) / _LANDMARK_RADIUS_MM
-    facing = jnp.clip(-2 * (_DIRECTIONS * rotation[2]).sum(-1) - 0.3, 0, 1)
-    return Points(xy[:, :2], jnp.concatenate([facing, jnp.ones(len(chest))]))
+    skull = landmarks.rotate(np.r_[np.diag(_SKULL_RADII), [_SKULL_CENTRE]], rotation)
+    torso = jnp.r_[rotations.about_axis(2, lean).T[:2], landmarks.rotate(_PIVOT[None], rotation)]
+    axes = jnp.r_[skull, torso] * landmarks.radius(points) / _LANDMARK_RADIUS_MM
+    is_place = np.float32([0, 0, 0, 1, 0, 0, 1])[:, None]
+    return Body((axes + is_place * points.mean(0))[:, :2], -rotation[2])
 
 
-def template(frame: Shaped[np.ndarray, "h w c"], xy: Float[np.ndarray, "points 2"]) -> Float[np.ndarray, "cells"]:
-    """The brightness of each cell, with mean 0 and length 1. It is cheap enough to take on every frame."""
-    cells = _CELLS @ _read(frame, xy)[:, frame.shape[-1] // 2]
-    cells -= cells.sum() / len(cells)
-    return cells / (float(cells @ cells) ** 0.5 + 1e-20)
+def template(
+    frame: Shaped[np.ndarray, "h w c"], axes: Float[np.ndarray, "7 2"]
+) -> Float[np.ndarray, "cells"]:
+    """The brightness of small cells, with mean 0 and length 1. It is cheap enough to take on every frame."""
+    pixels = _read(frame, _LAYOUT @ axes).reshape(len(_LAYOUT) // _CELL_POINTS, -1)
+    cells = cv2.reduce(pixels, 1, cv2.REDUCE_AVG, dtype=cv2.CV_32F).ravel()
+    mean, deviation = cv2.meanStdDev(cells)
+    return (cells - mean.item()) / (deviation.item() * len(cells) ** 0.5 + 1e-20)
 
 
 def describe(
-    image: Shaped[np.ndarray, "h w c"], zoom: float, points: Points, others: Sequence[Points]
+    image: Shaped[np.ndarray, "h w c"], zoom: float, black: float, body: Body, others: Sequence[Body]
 ) -> Descriptor:
     """One person's descriptor.
 
     Args:
       image: the frame, in colour if there is any.
       zoom: the image's size over the frame's.
-      points: the person's.
-      others: those of the people nearby, who may hide some.
+      black: the image's darkest value.
+      body: the person's.
+      others: those of the people nearby, who may hide some of it.
     """
-    xy = points.xy * np.float32(zoom)
-    seen = points.facing * ((xy >= 0) & (xy < image.shape[1::-1])).all(-1)
+    xy = _LAYOUT @ body.axes
+    seen = (2 * _LAYOUT[:, :3] @ body.towards_camera - 0.3).clip(0, 1) + _LAYOUT[:, -1]
     for other in others:
-        seen = seen * ~_covers(other, points)
-    share = _SHARE * seen
-    weight = share.sum(-1)
-    share /= weight[:, None] + 1e-9
-    colour = np.broadcast_to(_read(image, xy), (len(xy), 3)) @ _OPPONENTS
-    mean = share @ colour
-    deviation = np.sqrt((share * (colour[:, 0] - mean[:, :1]) ** 2).sum(-1))
-    return Descriptor(np.c_[mean, deviation], weight)
+        seen *= ~_is_hidden(xy, body, other)
+    xy *= zoom
+    x, y = xy.T
+    seen *= (x >= 0) & (x < image.shape[1]) & (y >= 0) & (y < image.shape[0])
+    seen = seen.reshape(-1, 1, _PART_POINTS)
+    weight = seen.mean((1, 2))
+    share = seen / (_PART_POINTS * weight[:, None, None] + 1e-9)
+
+    pixels = np.broadcast_to(_read(image, xy) - np.float32(black), (len(xy), 3))
+    colour = (pixels @ _OPPONENTS).reshape(-1, _PART_POINTS, 3)
+    mean = (share @ colour)[:, 0]
+    deviation = (share @ abs(colour[..., :1] - mean[:, None, :1]))[:, 0, 0]
+    brightness = np.maximum(mean[:, 0], 0) + _LIFT * abs(mean[:, 0] @ weight) / (weight.sum() + 1e-9) + 1e-20
+    chroma = mean[:, 1:] / (brightness + np.hypot(*mean[:, 1:].T))[:, None]
+    return Descriptor(np.c_[np.log(brightness), chroma, np.sqrt(deviation / brightness)], weight)
 
 
 def distance(a: Descriptor, b: Descriptor) -> Float[np.ndarray, "*people"]:
-    """How unlike two descriptors are, in the parts that both saw. Over 1, they are probably two people."""
-    weight = (np.minimum(np.minimum(a.weight, b.weight), 1) + 1e-6)[..., None]
-    weight /= weight.sum(-2, keepdims=True)
-
-    def standardised(colour: np.ndarray) -> np.ndarray:
-        colour = (colour - (weight * colour).sum(-2, keepdims=True) * [1, 0, 0, 0]) * [1, 2, 2, 1]
-        return colour / np.sqrt((weight * colour**2).sum((-2, -1), keepdims=True) + 1e-20)
-
-    apart = np.linalg.norm(standardised(a.colour) - standardised(b.colour), axis=-1)
-    return (weight[..., 0] * apart).sum(-1) / 0.45
+    """The log odds that two descriptors are of different people, from the parts that both saw."""
+    weight = _WEIGHTS * np.minimum(np.minimum(a.weight, b.weight), 1)
+    head, clothes = weight * ~_IS_CLOTHES, weight * _IS_CLOTHES
+    head /= head.sum(-1, keepdims=True) + 1e-9
+    clothes /= clothes.sum(-1, keepdims=True) + 0.3  # a glimpse of them counts for less
+    difference = a.colour - b.colour
+    difference -= _LIGHT * (head[..., None, :] @ difference)
+    unlike = np.log1p(((_PRECISION * difference) ** 2).sum(-1))
+    colourfulness = (head * (abs(a.colour) + abs(b.colour))[..., 1:3].mean(-1)).sum(-1) / 2
+    # Grey pictures agree in colour whoever they show.
+    bias = 4.7 * np.maximum(1 - colourfulness / _COLOURFUL, 0) - 9.4
+    # Other clothes show that it is someone else, but the same clothes may be a uniform.
+    return 5 * (head * unlike).sum(-1) + 3.5 * np.maximum((clothes * unlike).sum(-1) - 1.3, 0) + bias
 
 
 def blend(known: Descriptor, seen: Descriptor, memory: float) -> Descriptor:
     """The running mean of each part, over about the last `memory` full views of it."""
-    weight = known.weight + seen.weight
-    colour = known.colour + (seen.colour - known.colour) * (seen.weight / (weight + 1e-9))[:, None]
+    added = np.minimum(seen.weight, 1)
+    weight = known.weight + added
+    colour = known.colour + (seen.colour - known.colour) * (added / (weight + 1e-9))[:, None]
     return Descriptor(colour, np.minimum(weight, memory))
 
 
-def _read(
-    image: Shaped[np.ndarray, "h w c"], xy: Float[np.ndarray, "points 2"]
-) -> Shaped[np.ndarray, "points c"]:
+def _read(image: Shaped[np.ndarray, "h w c"], xy: Float[np.ndarray, "n 2"]) -> Shaped[np.ndarray, "n c"]:
     """The pixels at the points, with the nearest on the edge for those outside."""
     pixels = cv2.remap(image, xy[None], None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)  # type: ignore[call-overload]
     return pixels.reshape(len(xy), -1)
 
 
-def _covers(other: Points, points: Points) -> np.ndarray:
-    """Which points another person may hide: behind their head, or their body if they are nearer."""
-    head, chest = np.split(other.xy, [len(_DIRECTIONS)])
-    hidden = (abs(points.xy - head.mean(0)) < 2.3 * head.std(0)).all(-1)
-    if np.ptp(chest[:, 0]) > np.ptp(points.xy[len(head) :, 0]):
-        hidden |= (abs(points.xy - chest.mean(0)) < [3.6, 2.2] * chest.std(0)).all(-1)
+def _is_hidden(xy: Float[np.ndarray, "n 2"], body: Body, other: Body) -> np.ndarray:
+    """Which points another person may hide: behind their head, or behind their body if they are nearer."""
+    own_scale, scale = (np.hypot(*b.axes[4]) for b in (body, other))
+    hidden = np.hypot(*(xy - other.axes[3]).T) < 120 * scale
+    if scale > own_scale:
+        across, down = other.axes[4:6] @ (xy - other.axes[6]).T / scale**2
+        hidden |= (abs(across) < 220) & (down > 110)
     return hidden

@@ -12,12 +12,14 @@ from hpe_jax.tracking.appearance import Descriptor
 from hpe_jax.tracking.tracks import NOBODY, SUDDEN_CHANGE, Track
 
 MAX_PEOPLE = 256  # past this many, whoever has been away longest is forgotten
-# Costs are in units of the appearance distance.
-_STRANGER = 1.0  # the cost of a new id
-_CONTINUITY = 1.5  # what it counts for that a face was followed without any change
-_NEARNESS = 0.4  # what it counts for to be just where someone was a moment ago
-_PROBATION_S = 2.0  # for this long, a new id may yet give way to an older one
-_MEMORY = 12  # descriptors
+# Costs are log odds, like the appearance distance.
+_STRANGER = 1.5  # the cost of a new id
+_NEARNESS = 5.0  # what it counts for to appear just where someone was a moment ago
+_FOLLOWED = 6.0  # what it counts for to have the id already
+_ON_PROBATION = 1.0  # or so, for a track that has only just got it
+_NEVER = 1e3
+_PROBATION_S = 1.5  # for this long, a track's id may change as more is seen of it
+_MEMORY = 30  # descriptors that a person's is the mean of
 
 
 class Person(NamedTuple):
@@ -28,7 +30,7 @@ class Person(NamedTuple):
 
 
 class Gallery(NamedTuple):
-    """Everyone who has been seen in this video."""
+    """Everyone who has been seen in this video, by id."""
 
     people: dict[int, Person]
     next_id: int = 0
@@ -44,92 +46,110 @@ def solver() -> Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]:
 def associate(
     gallery: Gallery, tracks: Sequence[Track], width: int, cut_s: float, people: int | None
 ) -> tuple[Gallery, list[Track]]:
-    """Gives each track its id, by the assignment of least cost.
+    """Gives each track an id, by the assignment of least cost.
 
     Args:
       gallery: who is known.
-      tracks: those in view, with their descriptors. One with no drift has a fresh descriptor to learn.
+      tracks: those in view, with their descriptors. One with no drift has just been described.
       width: the frame's, in pixels.
       cut_s: the time of the last cut. Where people were before that says nothing.
       people: how many there are, if that is known.
 
     Returns:
-      The next gallery, and the tracks. Those past `people` are left out.
+      The next gallery, and the tracks with their ids. Those past `people` are left out.
     """
+    known, next_id = dict(gallery.people), gallery.next_id
     places = np.array([track.place for track in tracks]) / [width, width, 1] - [0, 0, math.log(width)]
-    vacancies = len(tracks) if people is None else min(len(tracks), people - len(gallery.people))
-    # Where ids are scarce, the largest faces get them.
-    as_stranger = _STRANGER - 1e-3 * places[:, 2:].repeat(vacancies, 1)
-    cost = np.c_[_costs(gallery.people, tracks, places, cut_s), as_stranger]
-    rows, columns = solver()(cost)
-
-    ids, known, next_id, named = (
-        [*gallery.people, *[NOBODY] * vacancies],
-        dict(gallery.people),
-        gallery.next_id,
-        [],
-    )
-    for row, column in zip(rows, columns, strict=True):
-        track, name = tracks[row], ids[column]
-        assert track.descriptor
-        if name == NOBODY:
+    vacancies = len(tracks) if people is None else min(len(tracks), people - len(known))
+    nearness = _nearness(list(known.values()), places, tracks[0].seen_s, cut_s)
+    cost = np.c_[_costs(known, tracks, nearness), np.full((len(tracks), vacancies), _STRANGER)]
+    cost -= 0.01 * places[:, 2:]  # where ids are scarce, the largest faces get them
+    ids, named = [*known, *[NOBODY] * vacancies], []
+    for row, column in zip(*solver()(cost), strict=True):
+        track = tracks[row]
+        if ids[column] == NOBODY:
             name = next_id if people is None else min(set(range(people)) - set(known))
-            next_id += 1
-            known[name] = Person(track.descriptor, places[row], track.seen_s, track.seen_s)
-        elif not track.drift:
-            descriptor = appearance.blend(known[name].descriptor, track.descriptor, _MEMORY)
-            known[name] = known[name]._replace(descriptor=descriptor)
-        known[name] = known[name]._replace(place=places[row], seen_s=track.seen_s)
-        named.append(track._replace(id=name))
+            track, next_id = track._replace(id=name, first_s=track.seen_s, nearness=0.0), next_id + 1
+        elif ids[column] != track.id:
+            track = track._replace(id=ids[column], first_s=track.seen_s, nearness=nearness[row, column])
+        known[track.id] = _learned(known.get(track.id), track, places[row])
+        named.append(track)
 
     in_view = {track.id for track in named}
-    for row, track in zip(rows, named, strict=True):
-        if (
-            tracks[row].id not in in_view
-            and _is_on_probation(gallery.people, tracks[row])
-            and track.id in gallery.people
-        ):
-            del known[tracks[row].id]
+    for track in tracks:
+        if track.id not in in_view and _is_provisional(known.get(track.id), track):
+            del known[track.id]
     while len(known) > max(MAX_PEOPLE, len(in_view), people or 0):
         del known[min(known, key=lambda name: known[name].seen_s)]
     return Gallery(known, next_id), named
 
 
 def _costs(
-    known: dict[int, Person], tracks: Sequence[Track], places: Float[np.ndarray, "tracks 3"], cut_s: float
+    known: dict[int, Person], tracks: Sequence[Track], nearness: Float[np.ndarray, "tracks people"]
 ) -> Float[np.ndarray, "tracks people"]:
-    if not known:
-        return np.zeros((len(tracks), 0))
-    descriptors, last_places, _, seen_s = zip(*known.values(), strict=True)
-    seen = Descriptor(*(field[:, None] for field in _stacked([track.descriptor for track in tracks])))
-    cost = appearance.distance(seen, _stacked(descriptors))
-    away_s = tracks[0].seen_s - np.array(seen_s)
-    cost -= (
-        _NEARNESS * (np.array(seen_s) >= cut_s) * _nearness(places[:, None], np.array(last_places), away_s)
-    )
-
-    columns = {name: column for column, name in enumerate(known)}
-    for row, track in zip(cost, tracks, strict=True):
-        if track.id in known:
-            own = row[columns[track.id]] - _CONTINUITY * math.exp(-track.change / SUDDEN_CHANGE)
-            if _is_on_probation(known, track):
-                row[np.array(seen_s) >= known[track.id].first_s] += _STRANGER  # they were seen together
-                own = 0.9 * _STRANGER + 0.01 * own
-            row[columns[track.id]] = own
+    """The cost of each pairing. Only tracks in doubt are compared with others, which keeps crowds cheap."""
+    ids, cost = np.array(list(known)), np.full(nearness.shape, _NEVER)
+    own_costs = [_cost_of_keeping(known.get(track.id), track) for track in tracks]
+    sure = [track.id for track, own in zip(tracks, own_costs, strict=True) if own < -_FOLLOWED]
+    provisional = [track.id for track in tracks if _is_provisional(known.get(track.id), track)]
+    free = np.flatnonzero(~np.isin(ids, sure + provisional))
+    candidates = [known[name] for name in ids[free]]
+    descriptors = [
+        np.array(field) for field in zip(*(person.descriptor for person in candidates), strict=True)
+    ]
+    for row, track in enumerate(tracks):
+        if candidates and track.id not in sure:
+            assert track.descriptor
+            unlike = appearance.distance(track.descriptor, Descriptor(*descriptors))
+            cost[row, free] = unlike - _NEARNESS * nearness[row, free]
+            if track.id in provisional:  # two who were seen together are not one
+                cost[row, free[[person.seen_s >= track.first_s for person in candidates]]] = _NEVER
+        cost[row, ids == track.id] = own_costs[row]
     return cost
 
 
-def _is_on_probation(known: dict[int, Person], track: Track) -> bool:
-    is_young = track.id in known and track.seen_s - known[track.id].first_s < _PROBATION_S
-    return is_young and track.change < SUDDEN_CHANGE
+def _cost_of_keeping(person: Person | None, track: Track) -> float:
+    """Of leaving a track with the person whose id it has."""
+    if person is None or track.descriptor is None:
+        return _NEVER
+    if _is_provisional(person, track):
+        return _STRANGER - _ON_PROBATION
+    unlike = float(appearance.distance(track.descriptor, person.descriptor))
+    if _is_on_probation(track) and person.first_s != track.first_s:
+        return unlike - _ON_PROBATION - _NEARNESS * track.nearness
+    return unlike - _FOLLOWED
 
 
-def _nearness(place: np.ndarray, last: np.ndarray, away_s: np.ndarray) -> np.ndarray:
+def _learned(person: Person | None, track: Track, place: Float[np.ndarray, "3"]) -> Person:
+    """What is known of a person after this sighting. A track on probation may be someone else's."""
+    assert track.descriptor
+    if person is None or _is_provisional(person, track):
+        return Person(track.descriptor, place, track.first_s, track.seen_s)
+    descriptor = person.descriptor
+    if not track.drift and not _is_on_probation(track):
+        descriptor = appearance.blend(descriptor, track.descriptor, _MEMORY)
+    return Person(descriptor, place, person.first_s, track.seen_s)
+
+
+def _is_on_probation(track: Track) -> bool:
+    return track.seen_s - track.first_s < _PROBATION_S
+
+
+def _is_provisional(person: Person | None, track: Track) -> bool:
+    """Whether all that is known of a person is this one track, which may yet turn out to be someone older."""
+    is_own = person is not None and person.first_s == track.first_s
+    return is_own and _is_on_probation(track) and track.change < SUDDEN_CHANGE
+
+
+def _nearness(
+    known: Sequence[Person], places: Float[np.ndarray, "tracks 3"], now: float, cut_s: float
+) -> Float[np.ndarray, "tracks people"]:
     """From 1 at someone's last place, to 0 where they are unlikely to have got to."""
-    reach = 1 + 1.5 * np.minimum(away_s, 2)  # in face sizes
-    moved = np.linalg.norm((place - last)[..., :2], axis=-1) / np.exp(last[:, 2])
-    return np.exp(-((moved / reach) ** 2) - ((place - last)[..., 2] / 0.4) ** 2) / np.sqrt(reach)
-
-
-def _stacked(descriptors: Sequence) -> Descriptor:
-    return Descriptor(*map(np.array, zip(*descriptors, strict=True)))
+    last, seen_s = (
+        np.reshape([person.place for person in known], (-1, 3)),
+        np.array([p.seen_s for p in known]),
+    )
+    reach = 1 + 1.5 * np.minimum(now - seen_s, 2)  # in face sizes
+    x, y, zoom = np.moveaxis(places[:, None] - last, -1, 0)
+    moved = np.hypot(x, y) / np.exp(last[:, 2])
+    return np.exp(-((moved / reach) ** 2) - (zoom / 0.4) ** 2) / np.sqrt(reach) * (seen_s >= cut_s)

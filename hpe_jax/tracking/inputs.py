@@ -54,6 +54,12 @@ class Scene:
     preview: Preview | None = None
 
     @functools.cached_property
+    def black(self) -> float:
+        """The darkest value in `colour`, which stands for the pixels' offset."""
+        stride = max(1, min(self.colour.shape[:2]) // 48)
+        return float(self.colour[::stride, ::stride].min())
+
+    @functools.cached_property
     def pyramid(self) -> Pyramid:
         return Pyramid(self.pixels)
 

@@ -65,7 +65,9 @@ def search(
     if not len(known) or history.cut_s == now:
         hurried = range(len(plan))
     else:
-        hurried = [i for i, tile in enumerate(plan) if any(_would_show(tile, box) for box in missing.tolist())]
+        hurried = [
+            i for i, tile in enumerate(plan) if any(_would_show(tile, box) for box in missing.tolist())
+        ]
     hurried = [i for i in hurried if i not in due and (not settings.motion_regions or has_motion(i))]
     chosen += sorted(hurried, key=searched_s.__getitem__)[:_HURRIED_TILES]
     if not chosen:

@@ -1,6 +1,8 @@
 """Following every head through a video, as a pure `init` and `step`."""
 
 import dataclasses
+import functools
+import gc
 import math
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -13,6 +15,7 @@ from hpe_jax.estimation.faces import Faces
 from hpe_jax.estimation.step import KEEP_SCORE, REPORT_SCORE
 from hpe_jax.geometry import boxes
 from hpe_jax.geometry.roi import Roi
+from hpe_jax.models.model import Model
 from hpe_jax.tracking import appearance, identity, motion, search, tracks
 from hpe_jax.tracking.inputs import Preview, Scene, Settings
 from hpe_jax.tracking.tracks import NOBODY, Track
@@ -22,6 +25,7 @@ __all__ = ["Settings", "State", "init", "step"]
 _MAX_SIDE = 32_766  # the most that OpenCV's `remap` reads
 _LOST_S = 0.5  # how long the pose net keeps looking where a lost face should be
 _MAX_DRIFT, _CHECK_S = 0.15, 0.5  # after this much change, or this long, a face's identity is checked
+_RECENT = 4  # descriptors that a track averages
 _INCUMBENCY = 1.5  # how much larger a new face must be to take a followed one's place under `max_faces`
 _NO_FACES = dataclasses.replace(Faces.padding(0), id=np.zeros(0, np.int32))
 
@@ -66,15 +70,17 @@ def step(
         )
     if frame.shape != state.shape:  # the first frame, or a recorded call whose connection changes
         if max(frame.shape) > _MAX_SIDE:
-            raise ValueError(f"Expected a frame of at most {_MAX_SIDE:,} pixels a side, got shape {frame.shape}.")
-        _warm_up(settings)
+            raise ValueError(
+                f"Expected a frame of at most {_MAX_SIDE:,} pixels a side, got shape {frame.shape}."
+            )
+        _warm_up(settings.model, settings.guide)
         state = State(gallery=state.gallery)
     scene = Scene(frame, time_s, preview)
     history = motion.update(state.history, frame, detect.SMALLEST_FACE // 3 << settings.first_level, time_s)
 
     # Predict and measure.
     followed = [*state.in_view, *(track for track in state.lost if time_s - track.seen_s <= _LOST_S)]
-    in_view = _follow(settings, scene, followed)
+    in_view = _follow(settings, scene, followed, history.cut_s)
 
     # Search.
     ids = {track.id for track in in_view}
@@ -86,13 +92,11 @@ def step(
     in_view = _chosen(settings, in_view)
 
     # Associate, and update what is known of each person.
-    gallery, checked_s, is_due = state.gallery, state.checked_s, time_s - state.checked_s >= _CHECK_S
-    if in_view and (is_due or any(track.drift > _MAX_DRIFT for track in in_view)):
-        in_view = [_described(scene, t, in_view) if is_due or t.drift > _MAX_DRIFT else t for t in in_view]
-        gallery, in_view = identity.associate(
-            gallery, in_view, frame.shape[1], history.cut_s, settings.people
-        )
-        checked_s = time_s if is_due else checked_s
+    checked_s = time_s if time_s - state.checked_s >= _CHECK_S else state.checked_s
+    gallery, max_drift = state.gallery, _MAX_DRIFT if checked_s == state.checked_s else -math.inf
+    if any(track.drift > max_drift for track in in_view):
+        in_view, width = _described(scene, in_view, max_drift), frame.shape[1]
+        gallery, in_view = identity.associate(gallery, in_view, width, history.cut_s, settings.people)
 
     in_view.sort(key=lambda track: track.id)
     ids = {track.id for track in in_view}
@@ -101,15 +105,17 @@ def step(
     return state, _report(settings, in_view)
 
 
-def _warm_up(settings: Settings) -> None:
+@functools.lru_cache(maxsize=8)
+def _warm_up(model: Model, guide: Model) -> None:
     """Does all that is slow the first time, so that no later frame stalls."""
-    host.warm_up(settings.guide)
-    host.warm_up(settings.model)
+    host.warm_up(model)
+    host.warm_up(guide)
     tracks.compiled_estimate()
     identity.solver()
+    gc.collect()  # all that leaves a full collection due, which takes as long as several frames
 
 
-def _follow(settings: Settings, scene: Scene, followed: Sequence[Track]) -> list[Track]:
+def _follow(settings: Settings, scene: Scene, followed: Sequence[Track], cut_s: float) -> list[Track]:
     """The tracks whose face is where they expect it, updated."""
     if not followed:
         return []
@@ -120,9 +126,10 @@ def _follow(settings: Settings, scene: Scene, followed: Sequence[Track]) -> list
     kept = []
     for track, face in zip(followed, _each(_with_own_rotation(settings, scene, faces)), strict=True):
         if face.score[0] >= KEEP_SCORE and _is_in_frame(face, scene):
-            track = tracks.update(track, face, scene.pixels, scene.time_s, settings.smooth)
-            if track.change < tracks.SUDDEN_CHANGE or face.score[0] >= REPORT_SCORE:
-                kept.append(track)
+            updated = tracks.update(track, face, scene.pixels, scene.time_s, settings.smooth)
+            is_sure = face.score[0] >= REPORT_SCORE and track.seen_s >= cut_s
+            if updated.change < tracks.SUDDEN_CHANGE or is_sure:
+                kept.append(updated)
     if len(kept) < 2:
         return kept
     # Where heads cross, two tracks land on the front one. It stays with the one whose picture changed least.
@@ -161,15 +168,21 @@ def _chosen(settings: Settings, candidates: list[Track]) -> list[Track]:
     return candidates[: settings.max_faces]
 
 
-def _described(scene: Scene, track: Track, everyone: Sequence[Track]) -> Track:
-    x, y, _ = track.place.tolist()
-    near = [
-        other.points
-        for other in everyone
-        if other is not track and math.dist(other.place[:2], (x, y)) < 2 * (track.size + other.size)
-    ]
-    zoom = scene.colour.shape[1] / scene.pixels.shape[1]
-    return track._replace(descriptor=appearance.describe(scene.colour, zoom, track.points, near), drift=0.0)
+def _described(scene: Scene, in_view: Sequence[Track], max_drift: float) -> list[Track]:
+    """The tracks, with the descriptors of those that have drifted further brought up to date."""
+    places = np.array([track.place for track in in_view])
+    centres, sizes = places[:, :2], np.exp(places[:, 2])
+    zoom, described = scene.colour.shape[1] / scene.pixels.shape[1], []
+    for track, centre, size in zip(in_view, centres, sizes, strict=True):
+        if track.drift > max_drift:
+            near = np.flatnonzero(np.hypot(*(centres - centre).T) < 2 * (sizes + size))
+            others = [in_view[i].body for i in near if in_view[i] is not track]
+            descriptor = appearance.describe(scene.colour, zoom, scene.black, track.body, others)
+            if track.descriptor and track.change < tracks.SUDDEN_CHANGE:
+                descriptor = appearance.blend(track.descriptor, descriptor, _RECENT)
+            track = track._replace(descriptor=descriptor, drift=0.0)
+        described.append(track)
+    return described
 
 
 def _report(settings: Settings, in_view: Sequence[Track]) -> Faces:

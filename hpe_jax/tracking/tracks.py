@@ -29,7 +29,7 @@ class Estimate(NamedTuple):
     velocity: Float[Array, "1 3"]  # of the filter's place, a second
     angle: Float[Array, "1"]  # of the next ROI
     smoothed: dict[str, Array]  # the fields of `Faces` that the filter changes
-    points: appearance.Points
+    body: appearance.Body
 
 
 class Track(NamedTuple):
@@ -38,9 +38,11 @@ class Track(NamedTuple):
     face: Faces  # to report, with a leading axis of 1
     seen_s: float
     template: Float[np.ndarray, "cells"]
+    first_s: float  # when it got its id
     change: float = 1.0  # of the template at the last measurement: 0 is none, and 1 an unrelated picture
-    drift: float = 1.0  # the changes since `descriptor` was taken, added up
-    descriptor: appearance.Descriptor | None = None
+    drift: float = 1.0  # the changes since `descriptor` was last updated, added up
+    descriptor: appearance.Descriptor | None = None  # the mean of the last few
+    nearness: float = 0.0  # to where the person of this id was expected, when it was given
 
     @property
     def place(self) -> Float[np.ndarray, "3"]:
@@ -51,13 +53,15 @@ class Track(NamedTuple):
         return math.exp(self.place[2])
 
     @property
-    def points(self) -> appearance.Points:
-        return appearance.Points(self.estimate.points.xy[0], self.estimate.points.facing[0])
+    def body(self) -> appearance.Body:
+        return appearance.Body(*(field[0] for field in self.estimate.body))
 
 
 def predict(tracks: Sequence[Track], time_s: float) -> Roi:
     """The ROI in which each track's face is expected."""
-    places = np.array([t.place + t.estimate.velocity[0] * min(time_s - t.seen_s, kalman.COAST_S) for t in tracks])
+    places = np.array(
+        [t.place + t.estimate.velocity[0] * min(time_s - t.seen_s, kalman.COAST_S) for t in tracks]
+    )
     return Roi(places[:, :2], np.exp(places[:, 2]), np.concatenate([t.estimate.angle for t in tracks]))
 
 
@@ -75,12 +79,19 @@ def update(
     """
     state, dt = (track.estimate.filter, time_s - track.seen_s) if track else (_new_filter(face), 0)
     estimate = compiled_estimate()(state, np.float32([dt]), face.landmarks, face.rotation)
-    template = appearance.template(frame, estimate.points.xy[0])
+    template = appearance.template(frame, estimate.body.axes[0])
     face = dataclasses.replace(face, **estimate.smoothed) if smooth else face
     if track is None:
-        return Track(NOBODY, estimate, face, time_s, template)
+        return Track(NOBODY, estimate, face, time_s, template, time_s)
     change = 1 - float(template @ track.template)
-    return Track(track.id, estimate, face, time_s, template, change, track.drift + change, track.descriptor)
+    return track._replace(
+        estimate=estimate,
+        face=face,
+        seen_s=time_s,
+        template=template,
+        change=change,
+        drift=track.drift + change,
+    )
 
 
 def pose_of(faces: Faces) -> kalman.Pose:
