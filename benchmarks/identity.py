@@ -18,6 +18,8 @@ from scipy.optimize import linear_sum_assignment
 
 from hpe_jax import Faces, Tracker
 from hpe_jax.geometry import boxes
+from hpe_jax.rendering.assets import load_assets
+from hpe_jax.rendering.clips import random_clip
 
 MIN_OVERLAP, MIN_VISIBLE = 0.5, 0.6
 SECONDS, RATE = 10, 15
@@ -56,9 +58,6 @@ def scores(clips: list[Counts]) -> dict[str, float]:
 
 
 def main() -> None:
-    from hpe_jax.rendering.assets import load_assets
-    from hpe_jax.rendering.clips import random_clip
-
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data")
     parser.add_argument("--split", default="validation")

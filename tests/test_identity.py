@@ -5,7 +5,8 @@ from samples import astronaut, read_video, scene
 from tracked import ids, run
 
 from hpe_jax import Tracker
-from hpe_jax.tracking import identity
+from hpe_jax.tracking import appearance, identity, motion
+from hpe_jax.tracking.inputs import Scene
 
 OUTFITS = {"orange": None, "blue": ((40, 60, 150), (25, 20, 20)), "white": ((225, 225, 220), (140, 50, 30))}
 
@@ -45,8 +46,8 @@ def test_speakers_who_take_turns_in_one_seat_keep_their_own_ids():
 
 def test_a_dissolve_between_two_people_is_no_one_person():
     blends = [cv2.addWeighted(alone("orange"), 1 - x, alone("blue"), x, 0) for x in np.linspace(0, 1, 15)]
-    seen = ids(run([blends[0]] * 30 + blends + [blends[-1]] * 30 + blends[::-1] + [blends[0]] * 30, 15))
-    assert seen[0] == seen[-1] == [0] and seen[70] not in ([], [0])
+    seen = ids(run([blends[0]] * 30 + blends + [blends[-1]] * 45 + blends[::-1] + [blends[0]] * 45, 15))
+    assert seen[0] == seen[-1] == [0] and seen[89] not in ([], [0])
 
 
 def test_people_are_known_again_after_an_hour_in_other_places_and_light():
@@ -101,6 +102,21 @@ def test_a_preview_gives_colour_to_grey_frames():
         return names
 
     assert seen(True) == [0, 1] and seen(False) == [0, 0]
+
+
+@pytest.mark.parametrize(("gain", "offset"), [(1 / 255, 0), (2 / 255, -1), (257, 0)])
+def test_appearance_and_motion_do_not_depend_on_the_range_of_the_pixels(gain, offset):
+    def seen(frames):
+        scenes = [Scene(frame, 0) for frame in frames]
+        history = motion.update(motion.update(None, frames[0], 8, 0), frames[1], 8, 1)
+        descriptors = (appearance.describe(s.colour, 1, s.black, body, []) for s in scenes)
+        return appearance.template(frames[0], body.axes), appearance.distance(*descriptors), history.change
+
+    frames, follower = [alone(outfit).astype(np.float32) for outfit in ("orange", "blue")], Tracker()
+    follower.update(frames[0], 0)
+    body = follower.state.in_view[0].body
+    for scaled, plain in zip(seen([gain * frame + offset for frame in frames]), seen(frames), strict=True):
+        np.testing.assert_allclose(scaled, plain, atol=0.01)
 
 
 def test_the_gallery_forgets_whoever_has_been_away_longest(monkeypatch):

@@ -7,6 +7,7 @@ from samples import angles, drifting, head, read_video, scene
 from tracked import ids, run
 
 from hpe_jax import Camera, Tracker, estimate, load_model
+from hpe_jax.estimation import tiles
 from hpe_jax.tracking import motion, smoother, tracker
 from hpe_jax.tracking.inputs import Scene
 
@@ -94,6 +95,30 @@ def test_a_face_that_never_moved_is_found_by_the_whole_frame_search():
     assert counts[5] == 0 and counts[-1] == 1
 
 
+def test_nothing_compiles_after_the_first_frame(caplog):
+    follower, heads = Tracker(), [(head(40), 10 + 150 * i, 20 + 100 * j) for i in range(4) for j in range(2)]
+    follower.update(scene(), 0)
+    with jax.log_compiles():
+        counts = [len(follower.update(scene(*heads[:n], size=(240, 640)), 1 + n)) for n in (1, 4, 8, 8)]
+    assert counts == [1, 4, 8, 8] and "ompil" not in caplog.text
+
+
+def test_the_search_is_spread_over_frames_and_passes_over_still_tiles(monkeypatch):
+    def tiles_a_frame(**options):
+        follower, counts = Tracker(**options), []
+        for index in range(19):
+            searched.clear()
+            follower.update(frame, index / 30)
+            counts.append(len(searched))
+        return counts
+
+    frame, searched, draw = scene((head(60), 90, 50), size=(480, 640)), [], tiles.draw
+    monkeypatch.setattr(tiles, "draw", lambda *arguments: searched.append(0) or draw(*arguments))
+    whole, *later = tiles_a_frame(motion_regions=False)
+    assert max(later) <= whole // 8 + 1 and sum(later) >= 2 * whole
+    assert tiles_a_frame() == [whole] + [0] * 18
+
+
 def test_a_camera_gives_positions():
     results = run(drifting(10), camera=Camera.from_fov(60, 320, 240))
     assert results[-1].position_mm[0, 0] - results[0].position_mm[0, 0] > 20
@@ -103,7 +128,7 @@ def test_a_camera_gives_positions():
 def test_time_may_not_go_back_and_a_refused_frame_changes_nothing():
     follower, frame = Tracker(), drifting(1)[0]
     follower.update(frame, 1)
-    for bad in ((frame, 0.5), (frame, float("nan")), (frame[None], 2)):
+    for bad in ((frame, 0.5), (frame, float("nan")), (frame[None], 2), (np.zeros((1, 40_000), np.uint8), 2)):
         with pytest.raises(ValueError, match="Expected"):
             follower.update(*bad)
     assert follower.update(frame, 1).id.tolist() == [0]

@@ -20,7 +20,7 @@ class Tracker:
       camera: with it, rotations are in the camera's frame and `position_mm` is set.
       smooth: false gives each frame's raw measurement.
       motion_regions: false has the detector search the whole frame, whether or not anything moved.
-      find: "heads" also finds and reports heads that show no face.
+      find: "heads" also starts on heads that show no face. One that turns away is followed either way.
       people: how many people the whole video has. Ids then run from 0 to `people - 1`.
       max_faces: follow only so many faces at a time, the largest.
       min_size: leave out faces of fewer pixels. Under 24 the search looks closer, and takes longer.

@@ -15,11 +15,13 @@ MAX_PEOPLE = 256  # past this many, whoever has been away longest is forgotten
 # Costs are log odds, like the appearance distance.
 _STRANGER = 1.5  # the cost of a new id
 _NEARNESS = 5.0  # what it counts for to appear just where someone was a moment ago
-_FOLLOWED = 6.0  # what it counts for to have the id already
+_FOLLOWED = 4.0  # what it counts for to have the id already
 _ON_PROBATION = 1.0  # or so, for a track that has only just got it
 _NEVER = 1e3
 _PROBATION_S = 1.5  # for this long, a track's id may change as more is seen of it
 _MEMORY = 30  # descriptors that a person's is the mean of
+_LEARNING_S = 1.0  # between them
+_UNMISTAKABLE = -6.0  # the distance under which a sighting is learned, so that a dissolve to another is not
 
 
 class Person(NamedTuple):
@@ -27,6 +29,7 @@ class Person(NamedTuple):
     place: Float[np.ndarray, "3"]  # as for a track, but in widths of the frame
     first_s: float
     seen_s: float
+    learned_s: float  # when the descriptor last changed
 
 
 class Gallery(NamedTuple):
@@ -50,7 +53,7 @@ def associate(
 
     Args:
       gallery: who is known.
-      tracks: those in view, with their descriptors. One with no drift has just been described.
+      tracks: those in view, with their descriptors.
       width: the frame's, in pixels.
       cut_s: the time of the last cut. Where people were before that says nothing.
       people: how many there are, if that is known.
@@ -94,9 +97,7 @@ def _costs(
     provisional = [track.id for track in tracks if _is_provisional(known.get(track.id), track)]
     free = np.flatnonzero(~np.isin(ids, sure + provisional))
     candidates = [known[name] for name in ids[free]]
-    descriptors = [
-        np.array(field) for field in zip(*(person.descriptor for person in candidates), strict=True)
-    ]
+    descriptors = [np.array(field) for field in zip(*(p.descriptor for p in candidates), strict=True)]
     for row, track in enumerate(tracks):
         if candidates and track.id not in sure:
             assert track.descriptor
@@ -124,11 +125,13 @@ def _learned(person: Person | None, track: Track, place: Float[np.ndarray, "3"])
     """What is known of a person after this sighting. A track on probation may be someone else's."""
     assert track.descriptor
     if person is None or _is_provisional(person, track):
-        return Person(track.descriptor, place, track.first_s, track.seen_s)
-    descriptor = person.descriptor
-    if not track.drift and not _is_on_probation(track):
-        descriptor = appearance.blend(descriptor, track.descriptor, _MEMORY)
-    return Person(descriptor, place, person.first_s, track.seen_s)
+        return Person(track.descriptor, place, track.first_s, track.seen_s, track.seen_s)
+    if track.seen_s - person.learned_s >= _LEARNING_S and not _is_on_probation(track):
+        is_new_track = person.learned_s < track.first_s  # perhaps in another light
+        if is_new_track or appearance.distance(track.descriptor, person.descriptor) < _UNMISTAKABLE:
+            descriptor = appearance.blend(person.descriptor, track.descriptor, _MEMORY)
+            person = person._replace(descriptor=descriptor, learned_s=track.seen_s)
+    return person._replace(place=place, seen_s=track.seen_s)
 
 
 def _is_on_probation(track: Track) -> bool:

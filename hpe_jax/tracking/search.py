@@ -34,7 +34,8 @@ def search(
 ) -> tuple[Sweep, Faces | None]:
     """Runs the detector on the tiles whose turn it is, if something moved there.
 
-    Tiles are taken out of turn round a face that was just lost, and anywhere after a cut or with nobody in view.
+    Tiles are taken out of turn round a face that was just lost, and anywhere after a cut or with
+    nobody in view.
 
     Args:
       settings: the tracker's.

@@ -25,7 +25,7 @@ __all__ = ["Settings", "State", "init", "step"]
 _MAX_SIDE = 32_766  # the most that OpenCV's `remap` reads
 _LOST_S = 0.5  # how long the pose net keeps looking where a lost face should be
 _MAX_DRIFT, _CHECK_S = 0.15, 0.5  # after this much change, or this long, a face's identity is checked
-_RECENT = 4  # descriptors that a track averages
+_RECENT = 3  # descriptors that a track averages, while they look like one person
 _INCUMBENCY = 1.5  # how much larger a new face must be to take a followed one's place under `max_faces`
 _NO_FACES = dataclasses.replace(Faces.padding(0), id=np.zeros(0, np.int32))
 
@@ -62,7 +62,7 @@ def step(
       preview: for a frame of one channel, a source of colour. Only some frames call it.
 
     Returns:
-      The next state, and the faces in view in order of `id`.
+      The next state, and the faces in view in order of `id`, relative to the line of sight.
     """
     if not math.isfinite(time_s) or time_s < state.time_s:
         raise ValueError(
@@ -102,7 +102,7 @@ def step(
     ids = {track.id for track in in_view}
     lost = tuple(track for track in followed if track.id not in ids and track.id in gallery.people)
     state = State(tuple(in_view), lost, gallery, checked_s, history, sweep, frame.shape, time_s)
-    return state, _report(settings, in_view)
+    return state, _report(in_view)
 
 
 @functools.lru_cache(maxsize=8)
@@ -178,16 +178,14 @@ def _described(scene: Scene, in_view: Sequence[Track], max_drift: float) -> list
             near = np.flatnonzero(np.hypot(*(centres - centre).T) < 2 * (sizes + size))
             others = [in_view[i].body for i in near if in_view[i] is not track]
             descriptor = appearance.describe(scene.colour, zoom, scene.black, track.body, others)
-            if track.descriptor and track.change < tracks.SUDDEN_CHANGE:
+            if track.descriptor and appearance.distance(track.descriptor, descriptor) < 0:
                 descriptor = appearance.blend(track.descriptor, descriptor, _RECENT)
             track = track._replace(descriptor=descriptor, drift=0.0)
         described.append(track)
     return described
 
 
-def _report(settings: Settings, in_view: Sequence[Track]) -> Faces:
-    if settings.find == "faces":  # a head that turns away is still followed, and so keeps its id
-        in_view = [track for track in in_view if detect.shows_face(track.face)[0]]
+def _report(in_view: Sequence[Track]) -> Faces:
     if not in_view:
         return _NO_FACES
     faces = tracks.joined([track.face for track in in_view])

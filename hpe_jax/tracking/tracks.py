@@ -100,7 +100,7 @@ def pose_of(faces: Faces) -> kalman.Pose:
 
 
 def apply_pose(points: Float[Array, "n 68 3"], measured: kalman.Pose, pose: kalman.Pose) -> dict[str, Array]:
-    """The fields of `Faces` that change when its landmarks move rigidly from their measured pose to another."""
+    """The fields of `Faces` that change when landmarks move rigidly from their measured pose to another."""
     turn = rotations.relative(pose.rotation, measured.rotation)
     middle = points.mean(-2, keepdims=True)
     points = landmarks.rotate(points - middle, turn) + middle
