@@ -15,7 +15,7 @@ MAX_PEOPLE = 256  # past this many, whoever has been away longest is forgotten
 # Costs are log odds, like the appearance distance.
 _STRANGER = 1.5  # the cost of a new id
 _NEARNESS = 5.0  # what it counts for to appear just where someone was a moment ago
-_FOLLOWED = 4.0  # what it counts for to have the id already
+_FOLLOWED = 6.0  # what it counts for to have the id already
 _ON_PROBATION = 1.0  # or so, for a track that has only just got it
 _NEVER = 1e3
 _PROBATION_S = 1.5  # for this long, a track's id may change as more is seen of it
