@@ -112,7 +112,7 @@ def locate(points: Float[Array, "68 3"], rotation: Float[Array, "3 3"]) -> Body:
     skull = landmarks.rotate(np.r_[np.diag(_SKULL_RADII), [_SKULL_CENTRE]], rotation)
     torso = jnp.r_[rotations.about_axis(2, lean).T[:2], landmarks.rotate(_PIVOT[None], rotation)]
     axes = jnp.r_[skull, torso] * landmarks.radius(points) / _LANDMARK_RADIUS_MM
-    is_place = np.float32([0, 0, 0, 1, 0, 0, 1])[:, None]
+    is_place = np.array([0, 0, 0, 1, 0, 0, 1], np.float32)[:, None]
     return Body((axes + is_place * points.mean(0))[:, :2], -rotation[2])
 
 
@@ -171,7 +171,7 @@ def distance(a: Descriptor, b: Descriptor) -> Float[np.ndarray, "*people"]:
     # Grey pictures agree in colour whoever they show.
     bias = 4.7 * np.maximum(1 - colourfulness / _COLOURFUL, 0) - 9.4
     # Other clothes show that it is someone else, but the same clothes may be a uniform.
-    return 5 * (head * unlike).sum(-1) + 3.5 * np.maximum((clothes * unlike).sum(-1) - 1.3, 0) + bias
+    return 5 * (head * unlike).sum(-1) + 6 * np.maximum((clothes * unlike).sum(-1) - 1.3, 0) + bias
 
 
 def blend(known: Descriptor, seen: Descriptor, memory: float) -> Descriptor:

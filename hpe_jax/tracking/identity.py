@@ -148,10 +148,8 @@ def _nearness(
     known: Sequence[Person], places: Float[np.ndarray, "tracks 3"], now: float, cut_s: float
 ) -> Float[np.ndarray, "tracks people"]:
     """From 1 at someone's last place, to 0 where they are unlikely to have got to."""
-    last, seen_s = (
-        np.reshape([person.place for person in known], (-1, 3)),
-        np.array([p.seen_s for p in known]),
-    )
+    last = np.reshape([person.place for person in known], (-1, 3))
+    seen_s = np.array([person.seen_s for person in known])
     reach = 1 + 1.5 * np.minimum(now - seen_s, 2)  # in face sizes
     x, y, zoom = np.moveaxis(places[:, None] - last, -1, 0)
     moved = np.hypot(x, y) / np.exp(last[:, 2])

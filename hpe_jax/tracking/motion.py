@@ -72,7 +72,7 @@ class Regions:
         # Colour says nothing of a picture that changed all over, as when the camera moves.
         if self._scene.colour.shape[-1] == 1 or (self._moved_s > since_s).mean() > _CAMERA_MOVED:
             return True
-        return np.count_nonzero(moved & self._face_coloured[inside]) >= cells
+        return int(np.count_nonzero(moved & self._face_coloured[inside])) >= cells
 
     @functools.cached_property
     def _moved_s(self) -> Float[np.ndarray, "y x"]:

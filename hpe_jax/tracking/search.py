@@ -64,7 +64,7 @@ def search(
 
     chosen = [i for i in due if i in stale or has_motion(i)]
     if not len(known) or history.cut_s == now:
-        hurried = range(len(plan))
+        hurried = list(range(len(plan)))
     else:
         hurried = [
             i for i, tile in enumerate(plan) if any(_would_show(tile, box) for box in missing.tolist())

@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import gc
+import itertools
 import math
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -65,16 +66,13 @@ def step(
       The next state, and the faces in view in order of `id`, relative to the line of sight.
     """
     if not math.isfinite(time_s) or time_s < state.time_s:
-        raise ValueError(
-            f"Expected a time in seconds that does not go back, got {time_s} after {state.time_s}."
-        )
+        raise ValueError(f"Expected seconds that do not go back, got {time_s} after {state.time_s}.")
     if frame.shape != state.shape:  # the first frame, or a recorded call whose connection changes
         if max(frame.shape) > _MAX_SIDE:
-            raise ValueError(
-                f"Expected a frame of at most {_MAX_SIDE:,} pixels a side, got shape {frame.shape}."
-            )
+            raise ValueError(f"Expected at most {_MAX_SIDE:,} pixels a side, got shape {frame.shape}.")
         _warm_up(settings.model, settings.guide)
         state = State(gallery=state.gallery)
+    frame = np.ascontiguousarray(frame)  # or OpenCV would copy it for each face
     scene = Scene(frame, time_s, preview)
     history = motion.update(state.history, frame, detect.SMALLEST_FACE // 3 << settings.first_level, time_s)
 
@@ -120,9 +118,8 @@ def _follow(settings: Settings, scene: Scene, followed: Sequence[Track], cut_s: 
     if not followed:
         return []
     rois = tracks.predict(followed, scene.time_s)
-    faces = host.measure(
-        settings.guide, [scene.pyramid] * len(followed), rois, aligned=True, camera=settings.camera
-    )
+    images = [scene.pyramid] * len(followed)
+    faces = host.measure(settings.guide, images, rois, aligned=True, camera=settings.camera)
     kept = []
     for track, face in zip(followed, _each(_with_own_rotation(settings, scene, faces)), strict=True):
         if face.score[0] >= KEEP_SCORE and _is_in_frame(face, scene):
@@ -134,29 +131,22 @@ def _follow(settings: Settings, scene: Scene, followed: Sequence[Track], cut_s: 
         return kept
     # Where heads cross, two tracks land on the front one. It stays with the one whose picture changed least.
     kept.sort(key=lambda track: track.change)
-    return [
-        track for track, repeats in zip(kept, detect.non_maxima(_boxes(kept)), strict=True) if not repeats
-    ]
+    return list(itertools.compress(kept, ~detect.non_maxima(_boxes(kept))))
 
 
 def _is_in_frame(face: Faces, scene: Scene) -> bool:
     x0, y0, x1, y1 = face.box[0].tolist()
     height, width, _ = scene.pixels.shape
-    return (
-        0 <= x0 + x1 < 2 * width
-        and 0 <= y0 + y1 < 2 * height
-        and max(x1 - x0, y1 - y0) >= detect.SMALLEST_FACE / 2
-    )
+    is_inside = 0 <= x0 + x1 < 2 * width and 0 <= y0 + y1 < 2 * height
+    return is_inside and max(x1 - x0, y1 - y0) >= detect.SMALLEST_FACE / 2
 
 
 def _with_own_rotation(settings: Settings, scene: Scene, faces: Faces) -> Faces:
     """The guide's faces, with the rotation that the chosen model gives them."""
     if settings.guide is settings.model:
         return faces
-    own = host.measure(
-        settings.model, [scene.pyramid] * len(faces), Roi.of_box(faces.box), camera=settings.camera
-    )
-    return faces.with_rotation(own.rotation)
+    images, rois = [scene.pyramid] * len(faces), Roi.of_box(faces.box)
+    return faces.with_rotation(host.measure(settings.model, images, rois, camera=settings.camera).rotation)
 
 
 def _chosen(settings: Settings, candidates: list[Track]) -> list[Track]:
@@ -176,7 +166,7 @@ def _described(scene: Scene, in_view: Sequence[Track], max_drift: float) -> list
     for track, centre, size in zip(in_view, centres, sizes, strict=True):
         if track.drift > max_drift:
             near = np.flatnonzero(np.hypot(*(centres - centre).T) < 2 * (sizes + size))
-            others = [in_view[i].body for i in near if in_view[i] is not track]
+            others = [in_view[i].body for i in near.tolist() if in_view[i] is not track]
             descriptor = appearance.describe(scene.colour, zoom, scene.black, track.body, others)
             if track.descriptor and appearance.distance(track.descriptor, descriptor) < 0:
                 descriptor = appearance.blend(track.descriptor, descriptor, _RECENT)

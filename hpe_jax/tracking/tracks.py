@@ -78,7 +78,7 @@ def update(
       smooth: whether the face to report takes the filter's pose.
     """
     state, dt = (track.estimate.filter, time_s - track.seen_s) if track else (_new_filter(face), 0)
-    estimate = compiled_estimate()(state, np.float32([dt]), face.landmarks, face.rotation)
+    estimate = compiled_estimate()(state, np.array([dt], np.float32), face.landmarks, face.rotation)
     template = appearance.template(frame, estimate.body.axes[0])
     face = dataclasses.replace(face, **estimate.smoothed) if smooth else face
     if track is None:
