@@ -27,7 +27,8 @@ class Labels(NamedTuple):
 
 def predict(model: Model, examples: Sequence[Any], detect: bool) -> tuple[Labels, Faces]:
     """One prediction for each example. `valid` is false where the detector missed the face."""
-    labels, found = [], []
+    labels: list[tuple[Any, ...]] = []
+    found: list[Faces] = []
     for start in tqdm(range(0, len(examples), _BATCH), "Evaluating", disable=None, leave=False):
         batch = [examples[index] for index in range(start, min(start + _BATCH, len(examples)))]
         labels += map(label_of, batch)
@@ -61,7 +62,7 @@ def _given(model: Model, batch: list[dict[str, Any]]) -> list[Faces]:
     if model.spec.straighten == "svd" and np.isfinite(points[..., :2]).all():  # as the paper tests it
         turn = landmarks.upright_angle(points, model.mean_face.points)
         return [host.measure(model, images, Roi.around(np.nan_to_num(points), turn), aligned=True)]
-    return [estimate(image, boxes=one[None], model=model) for image, one in zip(images, box, strict=True)]
+    return estimate(images, boxes=list(box[:, None]), model=model)
 
 
 def _detected(model: Model, batch: list[dict[str, Any]]) -> list[Faces]:

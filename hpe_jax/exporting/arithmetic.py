@@ -25,6 +25,7 @@ _OPERATORS = {
 _REDUCTIONS = {
     "reduce_sum": "ReduceSum", "reduce_prod": "ReduceProd",
     "reduce_max": "ReduceMax", "reduce_min": "ReduceMin", "reduce_or": "ReduceMax", "reduce_and": "ReduceMin",
+    "argmax": "ArgMax", "argmin": "ArgMin",
 }  # fmt: skip
 
 
@@ -81,7 +82,6 @@ def _in_jax(function: Any, graph: Graph, out: Any, *operands: Value, **_: Any) -
 
 
 def _reduce(op: str, graph: Graph, out: Any, x: Value, *, axes: tuple[int, ...], **_: Any) -> Value:
-    """`op` may be ArgMax or ArgMin."""
     reduced = [axis for axis in axes if x.shape[axis] != 1]
     shared = layout.shared_layout([x], reduced)
     tensor, positions = layout.dense(graph, x, shared), [shared.index(axis) for axis in reduced]
@@ -98,12 +98,9 @@ def _reduce(op: str, graph: Graph, out: Any, x: Value, *, axes: tuple[int, ...],
     return Value.of(tensor, out, (kept.index(axis) if axis in kept else None for axis in shared))
 
 
-for _table, _function in [
-    (_OPERATORS, _operator),
-    (_IN_JAX, _in_jax),
-    (_REDUCTIONS | {"argmax": "ArgMax", "argmin": "ArgMin"}, _reduce),
-]:
-    RULES.update({name: functools.partial(_function, entry) for name, entry in _table.items()})
+RULES.update({name: functools.partial(_operator, op) for name, op in _OPERATORS.items()})
+RULES.update({name: functools.partial(_in_jax, function) for name, function in _IN_JAX.items()})
+RULES.update({name: functools.partial(_reduce, op) for name, op in _REDUCTIONS.items()})
 
 
 @rule("rsqrt")

@@ -208,7 +208,9 @@ def _top_k(graph: Graph, outs: Any, x: Value, *, k: int, axis: int = -1, **_: An
 
 
 @rule("sort")
-def _sort(graph: Graph, outs: Any, *operands: Value, dimension: int, num_keys: int, **_: Any) -> list[Value]:
+def _sort(
+    graph: Graph, outs: Any, *operands: Value, dimension: int, num_keys: int, **_params: Any
+) -> list[Value]:
     if num_keys > 1:
         raise unsupported("sort by several keys")
     tensors = [layout.dense(graph, value) for value in operands]

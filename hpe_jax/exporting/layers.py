@@ -65,7 +65,7 @@ def _dot(graph: Graph, out: Any, a: Value, b: Value, *, dimension_numbers: Any, 
             for first in (True, False)
         )
         if len(rows) <= 1 and len(columns) <= 1:  # as it is, so that a bias can be folded in
-            return Value.of(tensor, out, [*(rows or [None]), *(columns or [None])])
+            return Value.of(tensor, out, [next(iter(rows), None), next(iter(columns), None)])
     else:
         operands = grouped(a, a_batch, a_free, a_summed), grouped(b, b_batch, b_summed, b_free)
         tensor = graph.op("MatMul", *operands)

@@ -1,7 +1,7 @@
 """What is exported: the two nets, each with a free batch size, or the whole way from an image to faces."""
 
 from collections.abc import Callable, Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import cv2
 import jax
@@ -54,8 +54,10 @@ def pose_net(model: Model) -> Net:
 def detector_net(model: Model) -> Net:
     """From grey tiles to a score and a box for each cell."""
 
+    net: Any = Detector(model.detector.spec)
+
     def search(tile: Array) -> dict[str, Array]:
-        logits, box = Detector(model.detector.spec).apply(model.detector.variables, tile[None])
+        logits, box = net.apply(model.detector.variables, tile[None])
         return {"score": jax.nn.sigmoid(logits[..., 0]).ravel(), "box": box.reshape(-1, 4)}
 
     def tiles(photo: np.ndarray) -> Iterator[np.ndarray]:

@@ -8,6 +8,7 @@ import itertools
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import onnx
@@ -54,7 +55,8 @@ def _quantise(graph: onnx.GraphProto, feeds: Feeds) -> None:
 
 def _layers(graph: onnx.GraphProto) -> list[str]:
     """The convolutions, and the activations and residual sums that join them."""
-    names, inside = [], set()
+    names: list[str] = []
+    inside: set[str] = set()
     for node in graph.node:
         if node.op_type == "Conv" or (node.op_type in ("Relu", "Add") and inside.issuperset(node.input)):
             names.append(node.name)
@@ -76,7 +78,7 @@ def _entering(
     wanted, outside = sorted(reads(node)), captures(inner)
     run_graph, run_inner = _runner(graph, wanted), _runner(inner, [port.name for port in inner.output])
     for feed in feeds:
-        values = dict(zip(wanted, run_graph(feed), strict=True))
+        values: dict[str, Any] = dict(zip(wanted, run_graph(feed), strict=True))
         captured = {name: values[name] for name in outside}
         if node.op_type == "If":
             yield captured
@@ -94,7 +96,7 @@ def _entering(
 
 def _runner(graph: onnx.GraphProto, outputs: list[str]) -> Callable[[Feed], list[np.ndarray]]:
     """A function from a graph's inputs and captures to any of its tensors."""
-    sessions = []
+    sessions: list[onnxruntime.InferenceSession] = []
 
     def run(feed: Feed) -> list[np.ndarray]:
         if not sessions:

@@ -17,6 +17,7 @@ _MATRIX = ("cameramatrix", "intrinsicmatrix", "mtx", "k")
 _DISTORTION = ("distortioncoefficients", "distcoeffs", "distcoeff", "distortion", "dist", "d")
 _SIZE = ("imagesize", "cameraresolution")
 _FISHEYE_MODELS = ("equidistant", "fisheye")
+_MAX_NUMBERS = 14
 _SHAPE_TOLERANCE = 0.01
 
 
@@ -76,8 +77,8 @@ def _numbers(node: Any) -> np.ndarray:
     """A number, nested lists of them, or a matrix, as a flat array."""
     if node.isMap():
         return _numbers(node.getNode("data"))
-    if node.isSeq():
+    if node.isSeq() and node.size() <= _MAX_NUMBERS:
         return np.concatenate([np.zeros(0), *(_numbers(node.at(index)) for index in range(node.size()))])
     if not (node.isReal() or node.isInt()):
-        raise ValueError("one of its matrices or sizes holds something other than numbers.")
+        raise ValueError("one of its matrices or sizes is too long, or holds something other than numbers.")
     return np.array([node.real()])
