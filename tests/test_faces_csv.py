@@ -8,6 +8,7 @@ from pathlib import Path
 import generated
 import numpy as np
 import pytest
+from PIL import Image
 from samples import angles, angles_of, drifting, head, scene, write_video
 from test_photo_command import in_scratch, table  # noqa: F401
 
@@ -93,6 +94,13 @@ def test_labels_without_boxes_are_only_for_those_who_ask():
     Path("labels.csv").write_text("source,pitch,yaw,roll\na.jpg,10,20,30\na.jpg,0,9,0\n")
     with pytest.raises(ValueError, match="line 3 labels a second face"):
         load("faces_csv", "labels.csv", needs_boxes=False)
+
+
+def test_a_label_may_be_on_any_page_of_a_tiff():
+    first, *others = (Image.new("RGB", (60, 60), (shade,) * 3) for shade in (10, 20, 30))
+    first.save("pages.tif", save_all=True, append_images=others)
+    Path("labels.csv").write_text("frame," + HEADER + "2,pages.tif,9,9,50,50,10,20,30")
+    assert (load("faces_csv", "labels.csv")[0]["image"] == 30).all()
 
 
 def test_radians_are_converted():

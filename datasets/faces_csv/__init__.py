@@ -1,6 +1,5 @@
 """A folder of photos or videos, with a CSV file of boxes and angles."""
 
-import contextlib
 import functools
 import io
 import itertools
@@ -19,9 +18,9 @@ from PIL import Image
 from hpe_datasets.base import Builder, Example, Splits, face_example, float_tensor
 from hpe_datasets.faces_csv.table import Row, read_file
 from hpe_jax.geometry import boxes, rotations
+from hpe_jax.media.clips import open_clip
 from hpe_jax.media.kinds import is_video
 from hpe_jax.media.photos import read_photo
-from hpe_jax.media.video import Video
 
 _SPLITS = ("train", "validation", "test")
 _HELD_OUT = 10  # of a single table, one file in this many makes the validation split
@@ -129,7 +128,7 @@ def _with_pictures(path: Path, rows: list[Row]) -> Iterator[tuple[Row, np.ndarra
     if not is_video(path):
         yield from zip(rows, itertools.repeat(read_photo(path)))
         return
-    with contextlib.closing(Video(path)) as video:
+    with open_clip(path) as video:
         frames = iter(video)
         for number, group in itertools.groupby(
             sorted(rows, key=lambda row: row.frame), lambda row: row.frame

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from hpe_jax import Faces
 from hpe_jax.evaluation.metrics import ANGLES, Errors, arem
 from hpe_jax.geometry import boxes
-from hpe_jax.media.drawing import annotate
+from hpe_jax.media.drawing import draw
 
 _SHEET_COLUMNS = 8
 
@@ -70,7 +70,7 @@ def best_and_worst(examples: Sequence[Any], faces: Faces, errors: Errors) -> Fig
             (x, y), reach = boxes.centre(box), 0.9 * boxes.side(box)
             for row, (caption, shown) in enumerate(views.items(), 2 * block):
                 axes = figure.add_subplot(4, _SHEET_COLUMNS, row * _SHEET_COLUMNS + column + 1)
-                axes.imshow(annotate(example["image"], shown, captions=False))
+                axes.imshow(draw(example["image"], shown, captions=False))
                 axes.set(title=caption, xlim=(x - reach, x + reach), ylim=(y + reach, y - reach))
                 axes.set_axis_off()
     return figure

@@ -45,9 +45,6 @@ def draw(image: ImageLike, faces: Faces, captions: bool = True) -> UInt8[np.ndar
     return canvas
 
 
-annotate = draw
-
-
 def _caption(canvas: np.ndarray, face: Faces, size: float) -> None:
     words = [] if face.id is None else [f"#{face.id}"]
     if size >= 60:  # under that, the angles would cover the neighbours
