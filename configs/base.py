@@ -73,7 +73,7 @@ def get_config() -> ConfigDict:
     loss.squared_error = 2e-4
     loss.coarse_agpl = 0.02
     loss.fine_agpl = 2e-4
-    loss.rotation_agpl = 0.1  # for a continuous readout
+    loss.rotation_agpl = 0.03  # for a continuous readout
     loss.coarse = 0.15  # for heads with no rotation
     loss.turn = 1e-3
     loss.framing = 0.1

@@ -104,7 +104,8 @@ def anchor_losses(
     terms = {}
     if spec.readout == "continuous":  # it needs no label, so it also steadies the coarsely labelled heads
         carried = rotations.turn(heads.rotation, anchor_turn - turn)
-        terms["rotation_agpl"] = sample.is_head * rotations.geodesic_angle(carried, anchor.rotation)
+        guide = jax.lax.stop_gradient(anchor.rotation)
+        terms["rotation_agpl"] = sample.is_head * rotations.geodesic_angle(carried, guide)
     if (
         heads.logits is not None
         and heads.angles is not None
