@@ -15,22 +15,6 @@ from hpe_jax.arrays import Array, PyTree
 _CPU_OPTIONS = {"xla_cpu_experimental_ynn_fusion_type": ""}
 
 
-class Program(NamedTuple):
-    function: Callable[..., Array]
-    shapes: tuple[tuple[int, ...], ...]  # of its float32 arguments
-
-
-def compile_all(programs: Sequence[Program], pool: Executor) -> list[Callable[..., Array]]:
-    """Compiles the programs side by side, and runs each once so that no later call is slow."""
-
-    def compile_one(program: Program) -> Callable[..., Array]:
-        function = compiled(program.function)
-        function(*(np.ones(shape, np.float32) for shape in program.shapes)).block_until_ready()
-        return function
-
-    return list(pool.map(compile_one, programs))
-
-
 def compiled(function: Callable[..., Array]) -> Callable[..., Array]:
     """`jax.jit`, for a function that is never called inside another trace."""
     return jax.jit(function, compiler_options=compiler_options())

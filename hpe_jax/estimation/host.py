@@ -23,11 +23,6 @@ T = TypeVar("T")
 _WORTH_A_BATCH = 6  # fewer faces than this run sooner one by one
 
 
-def warm_up(model: Model) -> None:
-    """Compiles all that this module will ever run for the model."""
-    programs_of(model)
-
-
 def find_faces(
     model: Model,
     image: np.ndarray,
@@ -63,7 +58,7 @@ def propose(
     programs, least = programs_of(model), detect.logit_of(threshold or model.min_proposal)
 
     def search(tile: tiles.Tile) -> Proposals:
-        cells = np.asarray(programs.cells[tile.shape](tiles.draw(tile, pyramid)))
+        cells = np.asarray(programs.cells(tiles.draw(tile, pyramid)))
         return detect.in_image(tile, cells, find, np.flatnonzero(cells[detect.row_of(find)] >= least))
 
     found = _map(programs, search, plan) or [Proposals(np.empty((0, 4), np.float32), np.empty(0, np.float32))]
@@ -140,7 +135,7 @@ def _run(model: Model, pyramids: Sequence[Pyramid], query: Query) -> Pass:
         for place, window in zip(places[chunk], windows, strict=False):
             cut_window(*place, window)
         padded = queries[chunk] if count == size else np.resize(queries[chunk], (size, QUERIES.width))
-        return np.asarray(programs.step[size](windows, padded))[:count]
+        return np.asarray(programs.step(windows, padded))[:count]
 
     return PASSES.unpack(np.concatenate(_map(programs, run, _chunks(len(places)))))
 

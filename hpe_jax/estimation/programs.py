@@ -11,7 +11,7 @@ import numpy as np
 
 from hpe_jax.arrays import Array
 from hpe_jax.estimation import detect, tiles
-from hpe_jax.estimation.compiling import Program, compile_all
+from hpe_jax.estimation.compiling import compiled
 from hpe_jax.estimation.faces import Faces
 from hpe_jax.estimation.packing import Packing
 from hpe_jax.estimation.step import Pass, Query, step
@@ -23,22 +23,34 @@ BATCH = 8  # faces in the larger of the two pose programs
 
 _QUERY = Query.of(Roi.of_box(np.zeros((1, 4), np.float32)))
 QUERIES, PASSES = Packing(_QUERY), Packing(Pass(Faces.padding(1), _QUERY, _QUERY.aligned))
-_LOCK = threading.RLock()  # threads that start together compile once
+_LOCK = threading.Lock()  # threads that start together compile once
 _first_process: int | None = None
+_on_demand = False
 
 
 class Programs(NamedTuple):
-    step: Mapping[
-        int, Callable[..., Array]
-    ]  # by batch size: from windows and packed queries to packed passes
-    cells: Mapping[tuple[int, int], Callable[..., Array]]  # by tile shape
+    step: Callable[..., Array]  # from windows and packed queries to packed passes, for 1 face or `BATCH`
+    cells: Callable[..., Array]  # for each shape of tile
     pool: ThreadPoolExecutor  # OpenCV and XLA release the interpreter, so one batch is cut while another runs
 
 
 def programs_of(model: Model) -> Programs:
+    if not _on_demand:
+        warm_up(model)
+    return _programs_of(model)
+
+
+def warm_up(model: Model) -> None:
+    """Compiles every program of the model, so that no later call is slow."""
     check_not_forked()
     with _LOCK:
-        return _programs_of(model)
+        _compile_all(model)
+
+
+def compile_on_demand() -> None:
+    """For a whole process that is short and not live: each program then waits until it is needed."""
+    global _on_demand
+    _on_demand = True
 
 
 def check_not_forked() -> None:
@@ -57,18 +69,24 @@ def _programs_of(model: Model) -> Programs:
     def packed_step(windows: Array, queries: Array) -> Array:
         return PASSES.pack(step(model, windows, QUERIES.unpack(queries)))
 
-    sizes = (1, BATCH)
-    shapes = [((size, *model.spec.window_shape), (size, QUERIES.width)) for size in sizes]
-    steps = compile_all([Program(packed_step, each) for each in shapes], _pool())
-    cells = _detector_programs(model.detector)
-    return Programs(dict(zip(sizes, steps, strict=True)), cells, _pool())
+    return Programs(compiled(packed_step), _cells_of(model.detector), _pool())
 
 
 @functools.lru_cache(maxsize=8)
-def _detector_programs(detector: Weights) -> dict[tuple[int, int], Callable[..., Array]]:
-    run = functools.partial(detect.cells, detector)
-    compiled = compile_all([Program(run, ((*shape, 1),)) for shape in tiles.SHAPES], _pool())
-    return dict(zip(tiles.SHAPES, compiled, strict=True))
+def _cells_of(detector: Weights) -> Callable[..., Array]:
+    return compiled(functools.partial(detect.cells, detector))
+
+
+@functools.lru_cache(maxsize=8)
+def _compile_all(model: Model) -> None:
+    def run_once(program: Callable[..., Array], *shapes: tuple[int, ...]) -> None:
+        program(*(np.ones(shape, np.float32) for shape in shapes)).block_until_ready()
+
+    programs, window = _programs_of(model), model.spec.window_shape
+    jobs = [_pool().submit(run_once, programs.step, (size, *window), (size, QUERIES.width)) for size in (1, BATCH)]
+    jobs += [_pool().submit(run_once, programs.cells, (*shape, 1)) for shape in tiles.SHAPES]
+    for job in jobs:
+        job.result()
 
 
 @functools.cache
