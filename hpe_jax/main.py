@@ -13,6 +13,7 @@ from absl import app, flags
 
 from hpe_jax.commands import parsing, reporting
 from hpe_jax.commands.cache import cache_compiled_code
+from hpe_jax.estimation.programs import compile_on_demand
 from hpe_jax.media.photos import lift_pillows_limit
 
 
@@ -20,6 +21,7 @@ def _estimate(paths: list[str], **given: Any) -> int:
     from hpe_jax.commands import estimate, options
 
     cache_compiled_code()
+    compile_on_demand()
     if isinstance(sys.stdout, io.TextIOWrapper):  # file names pass through, whatever the console's encoding
         sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")
     return estimate.run(paths, options.Options(**given))
@@ -29,6 +31,7 @@ def _evaluate(**given: Any) -> None:
     from hpe_jax.commands import evaluate
 
     cache_compiled_code()
+    compile_on_demand()
     evaluate.run(**given)
 
 

@@ -48,7 +48,7 @@ def warm_up(model: Model) -> None:
 
 
 def compile_on_demand() -> None:
-    """For a whole process that is short and not live: each program then waits until it is needed."""
+    """For a whole process: each program then waits until it is needed, or until a tracker asks for all."""
     global _on_demand
     _on_demand = True
 

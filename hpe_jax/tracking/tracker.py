@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Float, Shaped
 
-from hpe_jax.estimation import detect, host
+from hpe_jax.estimation import detect, host, programs
 from hpe_jax.estimation.faces import Faces
 from hpe_jax.estimation.step import KEEP_SCORE, REPORT_SCORE
 from hpe_jax.geometry import boxes
@@ -106,8 +106,8 @@ def step(
 @functools.lru_cache(maxsize=8)
 def _warm_up(model: Model, guide: Model) -> None:
     """Does all that is slow the first time, so that no later frame stalls."""
-    host.warm_up(model)
-    host.warm_up(guide)
+    programs.warm_up(model)
+    programs.warm_up(guide)
     tracks.compiled_estimate()
     identity.solver()
     gc.collect()  # all that leaves a full collection due, which takes as long as several frames
