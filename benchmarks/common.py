@@ -14,7 +14,7 @@ import cv2
 import numpy as np
 
 import hpe_jax
-from hpe_jax.media.photos import read_photo
+from hpe_jax.photos import read_photo
 
 PHOTO = Path(hpe_jax.__file__).parent / "assets/astronaut.jpg"
 COMMAND = [sys.executable, "-m", "hpe_jax.main"]

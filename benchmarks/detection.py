@@ -19,7 +19,7 @@ from hpe_jax import Model, estimate, load_model
 from hpe_jax.evaluation.metrics import summarise_detections
 from hpe_jax.evaluation.predict import MIN_OVERLAP
 from hpe_jax.geometry import boxes
-from hpe_jax.media.photos import read_photo
+from hpe_jax.photos import read_photo
 
 MIN_HEAD_SIZE = 32
 

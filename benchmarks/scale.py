@@ -19,7 +19,7 @@ from PIL import Image
 from hpe_jax import Tracker, estimate
 from hpe_jax.commands import estimate as command
 from hpe_jax.commands.options import Options
-from hpe_jax.media.photos import read_photo
+from hpe_jax.photos import read_photo
 
 
 def start(folder: Path) -> None:

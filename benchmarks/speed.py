@@ -24,7 +24,7 @@ from common import PHOTO, head, milliseconds, read_clip, report
 
 from hpe_jax import Tracker, estimate
 from hpe_jax.geometry import rotations
-from hpe_jax.media.photos import read_photo
+from hpe_jax.photos import read_photo
 
 Peers = dict[str, dict[str, Any]]
 BATCH = 64

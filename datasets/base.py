@@ -23,7 +23,7 @@ from tqdm import tqdm
 
 from hpe_datasets.archives import Files, open_files, visible, walk
 from hpe_jax.geometry import boxes
-from hpe_jax.media.photos import read_photo
+from hpe_jax.photos import read_photo
 
 T = TypeVar("T")
 Example = dict[str, Any]

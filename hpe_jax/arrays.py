@@ -28,7 +28,9 @@ def select(chosen: Array, a: PyTree, b: PyTree) -> PyTree:
     """`a` where `chosen` and `b` elsewhere, for trees whose leaves begin with the axes of `chosen`."""
 
     def where(x: Array, y: Array) -> Array:
-        return namespace(chosen, x, y).where(chosen.reshape(chosen.shape + (1,) * (x.ndim - chosen.ndim)), x, y)
+        return namespace(chosen, x, y).where(
+            chosen.reshape(chosen.shape + (1,) * (x.ndim - chosen.ndim)), x, y
+        )
 
     return jax.tree.map(where, a, b)
 

@@ -14,7 +14,7 @@ from absl import app, flags
 from hpe_jax.commands import parsing, reporting
 from hpe_jax.commands.cache import cache_compiled_code
 from hpe_jax.estimation.programs import compile_on_demand
-from hpe_jax.media.photos import lift_pillows_limit
+from hpe_jax.photos import lift_pillows_limit
 
 
 def _estimate(paths: list[str], **given: Any) -> int:

@@ -14,7 +14,7 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 import hpe_jax
-from hpe_jax.media.photos import read_photo
+from hpe_jax.photos import read_photo
 
 ROOT = Path(__file__).parent.parent
 PHOTO = Path(hpe_jax.__file__).parent / "assets/astronaut.jpg"

@@ -18,10 +18,10 @@ from hpe_datasets.archives import open_files
 from hpe_datasets.faces_csv.table import read_table
 from hpe_datasets.the300w import parse_points
 from hpe_jax.limits import MAX_FILE_BYTES
-from hpe_jax.media.photos import read_photo
 from hpe_jax.media.video import Video
 from hpe_jax.models import store
 from hpe_jax.models.spec import PoseSpec
+from hpe_jax.photos import read_photo
 
 
 def damaged_copies(content, count):

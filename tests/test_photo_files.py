@@ -16,7 +16,7 @@ from test_photo_command import in_scratch, table  # noqa: F401
 
 from hpe_jax import estimate
 from hpe_jax.commands.sources import find_sources
-from hpe_jax.media.photos import read_photo
+from hpe_jax.photos import read_photo
 
 # For each EXIF orientation, how the upright picture is stored.
 STORED = {

@@ -107,7 +107,7 @@ before = settings()
 import hpe_jax, jax_hpe
 jax_hpe.estimate(numpy.zeros((9, 9, 3), "u1"))
 print(*sys.modules)
-import hpe_jax.media.photos
+import hpe_jax.photos
 assert settings() == before and jax_hpe.__all__ == hpe_jax.__all__
 import hpe_jax.main
 assert not {"model", "config", "output"} & set(flags.FLAGS)

@@ -12,7 +12,7 @@ import tensorflow_datasets as tfds
 from hpe_datasets.base import Builder, Example, Splits, by_split, face_example
 from hpe_jax import Camera, estimate
 from hpe_jax.geometry import boxes
-from hpe_jax.media.photos import read_photo
+from hpe_jax.photos import read_photo
 
 _SAME_PERSON = {"21": "02", "15": "03", "18": "05", "22": "07"}
 _TRAIN_SHARE = 0.7

@@ -20,7 +20,7 @@ from hpe_datasets.faces_csv.table import Row, read_file
 from hpe_jax.geometry import boxes, rotations
 from hpe_jax.media.clips import open_clip
 from hpe_jax.media.kinds import is_video
-from hpe_jax.media.photos import read_photo
+from hpe_jax.photos import read_photo
 
 _SPLITS = ("train", "validation", "test")
 _HELD_OUT = 10  # of a single table, one file in this many makes the validation split

@@ -20,10 +20,10 @@ from hpe_jax.commands.recorder import Recorder
 from hpe_jax.commands.sources import Source, find_sources, read_ahead
 from hpe_jax.estimation.estimate import estimate
 from hpe_jax.media.drawing import draw
-from hpe_jax.media.photos import Page, read_pages
 from hpe_jax.media.tracked import Follower, Smooth
 from hpe_jax.media.view import Still
 from hpe_jax.models.model import Model, load_model
+from hpe_jax.photos import Page, read_pages
 from hpe_jax.stopping import Stopped, stop_requests
 
 _SMOOTH: dict[str, Smooth] = {"forward": True, "none": False, "backward": "backward"}

@@ -12,7 +12,7 @@ from hpe_jax.commands.destinations import check_writable
 from hpe_jax.commands.sources import find_sources
 from hpe_jax.exporting import nets
 from hpe_jax.limits import MAX_PIXELS
-from hpe_jax.media.photos import read_photo
+from hpe_jax.photos import read_photo
 
 _NEEDS = {".onnx": "onnx", ".jax": "flatbuffers"}  # each format's package, from the `export` extra
 _DEFAULT_FACES, _MAX_FACES = 4, 256

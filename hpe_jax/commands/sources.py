@@ -13,7 +13,7 @@ from absl import logging
 from hpe_jax.media.addresses import without_secrets
 from hpe_jax.media.kinds import Kind, kind_of, photo_format
 from hpe_jax.media.locations import Location, locate
-from hpe_jax.media.photos import Page, read_pages
+from hpe_jax.photos import Page, read_pages
 
 PHOTO_SUFFIXES = frozenset({
     ".avif", ".bmp", ".gif", ".heic", ".heif", ".hif", ".jfif", ".jp2", ".jpe", ".jpeg", ".jpg", ".mpo",

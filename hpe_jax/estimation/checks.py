@@ -56,7 +56,7 @@ def checked_images(images: Any, leave_on_device: bool = False) -> Array:
 
 
 def _read(photo: Any) -> np.ndarray:
-    from hpe_jax.media.photos import read_photo  # Pillow is slow to import, and arrays do not need it
+    from hpe_jax.photos import read_photo  # Pillow is slow to import, and arrays do not need it
 
     if isinstance(photo, str | os.PathLike):
         os.stat(photo)  # a missing file gets Python's usual error

@@ -1,13 +1,10 @@
 """Compiling in the way that suits the device."""
 
 import functools
-from collections.abc import Callable, Sequence
-from concurrent.futures import Executor
+from collections.abc import Callable
 from contextlib import AbstractContextManager
-from typing import NamedTuple
 
 import jax
-import numpy as np
 
 from hpe_jax.arrays import Array, PyTree
 

@@ -12,7 +12,7 @@ from jaxtyping import Float
 from hpe_jax.arrays import Array, is_traced
 from hpe_jax.estimation import checks, compiling, host, programs, traced
 from hpe_jax.estimation.detect import Find
-from hpe_jax.estimation.faces import Faces, seen_by
+from hpe_jax.estimation.faces import Faces, to_camera_frame
 from hpe_jax.geometry.camera import Camera
 from hpe_jax.geometry.roi import Roi
 from hpe_jax.models.model import Model, ModelLike, load_model
@@ -82,7 +82,7 @@ def estimate(  # type: ignore[misc]
         )
     else:
         faces = traced.find_faces(loaded, pixels, max_faces, find, min_size, camera, not compiling.on_cpu())
-    return faces if camera is None else seen_by(faces, camera, loaded.mean_face)
+    return faces if camera is None else to_camera_frame(faces, camera, loaded.mean_face)
 
 
 def _find(
@@ -117,7 +117,7 @@ def _measure_list(model: Model, images: Sequence[Any], boxes: Any, camera: Camer
     for start in range(0, len(images), _LIST_CHUNK):
         pixels = [checks.checked_images(image) for image in images[start : start + _LIST_CHUNK]]
         found += _measure(model, pixels, list(map(checks.checked_boxes, boxes[start:], pixels)), camera)
-    return found if camera is None else [seen_by(faces, camera, model.mean_face) for faces in found]
+    return found if camera is None else [to_camera_frame(faces, camera, model.mean_face) for faces in found]
 
 
 def _measure(

@@ -146,7 +146,7 @@ class Faces:
         return dataclasses.replace(self, rotation=rotation, pitch=pitch, yaw=yaw, roll=roll)
 
 
-def seen_by(faces: Faces, lens: camera.Camera, mean_face: landmarks.MeanFace) -> Faces:
+def to_camera_frame(faces: Faces, lens: camera.Camera, mean_face: landmarks.MeanFace) -> Faces:
     """The faces with their rotations in the camera's frame, and with their positions."""
     xp = namespace(faces.box, *lens)
     # A model without landmarks has the mean face, posed and fitted to its box, stand in for them.

@@ -3,7 +3,7 @@
 import functools
 import os
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
@@ -83,7 +83,9 @@ def _compile_all(model: Model) -> None:
         program(*(np.ones(shape, np.float32) for shape in shapes)).block_until_ready()
 
     programs, window = _programs_of(model), model.spec.window_shape
-    jobs = [_pool().submit(run_once, programs.step, (size, *window), (size, QUERIES.width)) for size in (1, BATCH)]
+    jobs = [
+        _pool().submit(run_once, programs.step, (size, *window), (size, QUERIES.width)) for size in (1, BATCH)
+    ]
     jobs += [_pool().submit(run_once, programs.cells, (*shape, 1)) for shape in tiles.SHAPES]
     for job in jobs:
         job.result()

@@ -8,7 +8,7 @@ import av
 import numpy as np
 
 from hpe_jax.media.frames import Frame
-from hpe_jax.media.photos import read_pages
+from hpe_jax.photos import read_pages
 
 
 class Animation:

@@ -7,7 +7,7 @@ from typing import Literal
 
 from PIL import Image
 
-from hpe_jax.media.photos import FORMATS, PAGED_FORMATS, turn_pages
+from hpe_jax.photos import FORMATS, PAGED_FORMATS, turn_pages
 
 # Pages are separate photos in one file. An animation is a video that Pillow reads.
 Kind = Literal["photo", "pages", "animation", "video"]

@@ -11,7 +11,7 @@ import numpy as np
 from jaxtyping import UInt8
 
 from hpe_jax.estimation import checks
-from hpe_jax.estimation.faces import Faces, seen_by
+from hpe_jax.estimation.faces import Faces, to_camera_frame
 from hpe_jax.geometry.camera import Camera
 from hpe_jax.media.addresses import without_secrets
 from hpe_jax.media.locations import Capture, locate
@@ -80,7 +80,10 @@ class Follower:
         forward = self._forward(frames)
         for frame, _, faces in smoother.smooth_stream(forward) if self._backward else forward:
             camera = self._settings_for(frame.size).camera
-            yield frame, seen_by(faces, camera, self._model.mean_face) if camera and len(faces) else faces
+            yield (
+                frame,
+                to_camera_frame(faces, camera, self._model.mean_face) if camera and len(faces) else faces,
+            )
 
     def _forward(self, frames: Iterable["Frame"]) -> Iterator[tuple["Frame", float, Faces]]:
         state = tracker.init()

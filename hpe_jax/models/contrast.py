@@ -18,6 +18,12 @@ def standardise(images: Float[Array, "b y x c"]) -> Float[Array, "b y x c"]:
     return centred * jax.lax.rsqrt(variance + (_ROUNDING * mean) ** 2 + 1e-20)
 
 
+def stretch(images: Float[Array, "b y x c"]) -> Float[Array, "b y x c"]:
+    """Each image from 0 at its darkest to 1 at its brightest."""
+    darkest, brightest = images.min((1, 2, 3), keepdims=True), images.max((1, 2, 3), keepdims=True)
+    return jnp.maximum(images - darkest, 0) / (brightest - darkest + _ROUNDING * abs(brightest) + 1e-20)
+
+
 def normalise_locally(patches: Float[Array, "b y x c"]) -> Float[Array, "b y x c"]:
     """Local contrast normalisation of standardised images, over 3 × 3 patches. It lifts a face in shadow."""
     mean = _box_filter(patches.mean(-1))

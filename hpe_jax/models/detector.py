@@ -34,10 +34,11 @@ class Detector(nn.Module):
         self, image: Float[Array, "b h w 1"], train: bool = False
     ) -> tuple[Float[Array, "b y x classes"], Float[Array, "b y x 4"]]:
         spec, x = self.spec, to_patches(image, PATCH)
-        if spec.local_contrast:
+        if spec.contrast == "local":
             x = contrast.normalise_locally(contrast.standardise(x))
         else:
-            x = jnp.sqrt(jnp.maximum(x, 0) + 4) / 4 - 2.5
+            x = 255 * contrast.stretch(x) if spec.contrast == "stretched" else jnp.maximum(x, 0)
+            x = jnp.sqrt(x + 4) / 4 - 2.5  # the root lifts faces in shadow
         fine = Stages(spec.fine, first_stride=2 // len(spec.fine))(x.astype(self.dtype), train)
         # Most of the weights work at half the cells' resolution, where they cost a quarter as much.
         coarse = ConvNorm(4 * fine.shape[-1], kernel=1)(stage(fine, *spec.coarse, 2, train), train)

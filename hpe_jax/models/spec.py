@@ -44,10 +44,7 @@ class PoseSpec:
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "calibration", tuple(self.calibration))
-        for field in dataclasses.fields(self):
-            choices, value = typing.get_args(field.type), getattr(self, field.name)
-            if typing.get_origin(field.type) is Literal and value not in choices:
-                raise ValueError(f"model.{field.name} is {value!r}; it must be one of {choices}.")
+        _check_choices(self, "model")
         if not 16 <= self.crop_size <= 2048 or self.crop_size % 8:
             raise ValueError("model.crop_size must be a multiple of 8, from 16 to 2048.")
         if self.order == "benchmark" and self.straighten != "none":
@@ -72,14 +69,23 @@ class DetectorSpec:
     fine: tuple[tuple[int, int], ...] = ((16, 0), (32, 1))  # one stage or two, down to the cells' resolution
     coarse: tuple[int, int] = (96, 3)  # a stage at half of that
     last_kernel: int = 3
-    local_contrast: bool = False  # without it, values must run from 0 to 255
+    # How it is made indifferent to gain and offset. With "none", values must run from 0 to 255.
+    contrast: Literal["none", "stretched", "local"] = "none"
     heads: bool = False  # whether it has a second logit, for heads from any side
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "fine", tuple(map(tuple, self.fine)))
         object.__setattr__(self, "coarse", tuple(self.coarse))
+        _check_choices(self, "detector")
         if len(self.fine) not in (1, 2):
             raise ValueError("detector.fine must have one stage or two.")
+
+
+def _check_choices(spec: PoseSpec | DetectorSpec, section: str) -> None:
+    for field in dataclasses.fields(spec):
+        choices, value = typing.get_args(field.type), getattr(spec, field.name)
+        if typing.get_origin(field.type) is Literal and value not in choices:
+            raise ValueError(f"{section}.{field.name} is {value!r}; it must be one of {choices}.")
 
 
 class Heads(NamedTuple):

@@ -5,7 +5,7 @@ from jaxtyping import Shaped
 
 from hpe_jax.estimation import checks
 from hpe_jax.estimation.detect import Find
-from hpe_jax.estimation.faces import Faces, seen_by
+from hpe_jax.estimation.faces import Faces, to_camera_frame
 from hpe_jax.geometry.camera import Camera
 from hpe_jax.models.model import ModelLike, load_model
 from hpe_jax.tracking import tracker
@@ -64,4 +64,4 @@ class Tracker:
             frame = frame.astype(np.float32, copy=False)
         self.state, faces = tracker.step(self._settings, self.state, frame, float(time_s), preview)
         camera, model = self._settings.camera, self._settings.model
-        return seen_by(faces, camera, model.mean_face) if camera else faces
+        return to_camera_frame(faces, camera, model.mean_face) if camera else faces

@@ -129,7 +129,7 @@ def _paste(
     margin = max(0, 20 - size // 4)
     x, y = corner = rng.integers(margin, WINDOW_SIZE - size - margin + 1, 2)
     box = _reduced(record["box"], level, corner)
-    radius = int(min(size / 2, boxes.side(box) * rng.uniform(0.95, 1.4)))
+    radius = int(min(size / 2, boxes.side(box) * rng.uniform(0.6, 1.4)))
     if (
         boxes.containment(boxes.from_centre(corner + size / 2, np.full(2, 1.8 * radius)), heads) > 0.15
     ).any():

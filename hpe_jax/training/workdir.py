@@ -31,7 +31,7 @@ _LATER_SETTINGS = {
     "augment.nudge": False, "augment.worn": 0.0, "augment.cut_off": 0.0, "hopeless_deg": 0.0,
     "tsir_only": False, "model.crop_margin": 1.25, "model.local_contrast": False, "model.tsir_limit": 0.6,
     "model.bins": True, "detector.fine": [[16, 0], [32, 1]], "detector.coarse": [96, 3],
-    "detector.last_kernel": 3, "detector.local_contrast": False, "detector.heads": False,
+    "detector.last_kernel": 3, "detector.contrast": "none", "detector.heads": False,
     "data.shares": [], "data.other_scenes": [], "data.teacher": "",
 }  # fmt: skip
 
