@@ -36,7 +36,7 @@ def nothing(model: Model, data: Path) -> None:
 
 
 def large(model: Model, data: Path) -> None:
-    """Those photos, enlarged to 3 to 12 megapixels, under sensor noise. They lack a real one's fine detail."""
+    """Those photos, enlarged to 3 to 12 megapixels, under sensor noise. They lack real fine detail."""
     rng, counts = np.random.default_rng(0), []
     for image in _without_faces(data)[::4]:
         zoom = np.sqrt(rng.uniform(3e6, 12e6) / image[..., 0].size)

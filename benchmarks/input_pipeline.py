@@ -18,14 +18,13 @@ import numpy as np
 import pyarrow.parquet as pq
 from common import process_cost, report
 
-from hpe_configs import teacher
+from hpe_configs import default
 from hpe_jax.training import loop, optimizer, step
 
 
 def feeding(data: Path) -> None:
-    """A shipped pose config's steps, fed by the pipeline and by one batch that is already in memory."""
-    config = teacher.get_config()
-    config.start_from, config.data.mistakes_of = "", "default"
+    """The shipped pose config's steps, fed by the pipeline and by one batch that is already in memory."""
+    config = default.get_config()
     config.data.path = str(data)
     task, rule = loop.make_task(config), optimizer.optimizer(config.optimizer, lambda _: 1e-3)
     update, variables = step.make_step(task, rule, config.loss, 0), task.init(jax.random.key(0))

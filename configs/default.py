@@ -2,8 +2,10 @@
 
     python -m hpe_jax.main --config=configs/default.py --data=PATH --config.start_from=workdirs/tsir
 
-PATH holds `faces/`, `scenes/` and the head mesh. docs/model-card.md has the cost and the scores. To ship
-the result, copy the workdir's weights to hpe_jax/models/weights.
+PATH holds the folders that docs/model-card.md lists, and rendering needs the `render` extra. A million
+samples take about 48 minutes on one core; the shipped weights have had 6.8 million, and score MAE_DEFAULT on
+AFLW2000. To go on from a run, and learn its labels for the steep and turned heads, name it as both
+`start_from` and `data.teacher`. To ship the result, copy the workdir's weights to hpe_jax/models/weights.
 """
 
 from ml_collections import ConfigDict
@@ -13,13 +15,25 @@ from hpe_configs import base
 
 def get_config() -> ConfigDict:
     config = base.get_config()
-    config.model.update(confidence=True, tsir_backbone="small", tsir_reframes=True)
-    config.data.update(face_or_not=0.1)
-    config.augment.update(any_turn=0.35, shift=0.02, zoom=0.035, loose_boxes=0.35, nudge=True)
-    config.augment.update(occlusion=0.22, worn=0.12, cut_off=0.06)
-    config.anchor_share = 1 / 16
-    config.hopeless_deg = 8.0
-    config.loss.update(turn=1e-4, fine_agpl=2e-5)
-    config.optimizer.learning_rate = 3e-3
-    config.max_steps = 14_500
+    config.model.update(confidence=True, bins=False, local_contrast=True)
+    config.model.update(tsir_backbone="small", tsir_reframes=True, tsir_limit=1.0)
+    data = config.data
+    data.train = (
+        "faces_parquet:train",
+        "faces_parquet:train@hard-faces",
+        "heads_parquet:train",
+        "rendered_heads:train",
+    )
+    data.update(shares=(0.5, 0.08, 0.08, 0.34), max_elevation_deg=28.0, face_or_not=0.13)
+    data.other_scenes = ("scenes_parquet:train@no-faces", "head_scenes_parquet:train")
+    data.scene_shares = (0.6, 0.33, 0.07)
+    data.calibration = tuple(
+        name.replace(":train", ":validation") for name in (data.scenes, *data.other_scenes)
+    )
+    config.augment.update(any_turn=0.22, shift=0.02, zoom=0.035, loose_boxes=0.3, nudge=True)
+    config.augment.update(occlusion=0.16, worn=0.08, cut_off=0.06, backlight=0.05)
+    config.anchor_share = 1 / 24
+    config.loss.update(turn=1e-4, face=10.0)
+    config.optimizer.learning_rate = 2e-3
+    config.batch_size, config.max_steps = 192, 35_000
     return config

@@ -1,8 +1,9 @@
-"""The shipped "fast" pose model: the default's design, narrower and on a smaller crop.
+"""The "fast" pose model: the default's design, narrower and on a smaller crop.
 
     python -m hpe_jax.main --config=configs/fast.py --data=PATH
 
-PATH holds `faces/`, `scenes/` and the head mesh. docs/model-card.md has the cost and the scores.
+PATH is as for `configs/default.py`. The shipped weights are of this size and this many samples, but
+learnt from `faces` alone, without local contrast: 40 minutes on one core, for MAE_FAST on AFLW2000.
 """
 
 from ml_collections import ConfigDict
@@ -15,5 +16,5 @@ def get_config() -> ConfigDict:
     config.model.update(backbone="slim", tsir_backbone="tiny", crop_size=48)
     config.augment.update(any_turn=0.15, loose_boxes=0.3)
     config.optimizer.learning_rate = 8e-3
-    config.max_steps = 22_000
+    config.max_steps = 15_000
     return config

@@ -2,7 +2,7 @@
 
     python -m hpe_jax.main --config=configs/tsir.py --data=PATH
 
-PATH holds `faces/` and the head mesh. `configs/default.py` then starts from this workdir.
+PATH is as for `configs/default.py`, which then starts from this workdir. A core takes half an hour.
 """
 
 from ml_collections import ConfigDict
@@ -13,8 +13,8 @@ from hpe_configs import default
 def get_config() -> ConfigDict:
     config = default.get_config()
     config.tsir_only = True
-    config.data.face_or_not = 0.0
+    config.data.update(face_or_not=0.0, calibration=())
     config.augment.update(any_turn=0.55, loose_boxes=0.45, worn=0.1)
     config.optimizer.learning_rate = 8e-3
-    config.max_steps = 22_000
+    config.max_steps = 15_000
     return config

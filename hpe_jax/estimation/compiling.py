@@ -8,7 +8,7 @@ import jax
 
 from hpe_jax.arrays import Array, PyTree
 
-# XLA's older convolutions are faster on small layers, and twice as fast for their gradients. The results are the same.
+# XLA's older convolutions give the same results, sooner on small layers and twice as soon for gradients.
 _CPU_OPTIONS = {"xla_cpu_experimental_ynn_fusion_type": ""}
 
 

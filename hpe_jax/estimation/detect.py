@@ -1,8 +1,8 @@
-"""From the detector's cells to proposals, and from measured proposals to faces. It runs on NumPy and under `jit`."""
+"""From the detector's cells to proposals, and from measured proposals to faces, on NumPy or under `jit`."""
 
 import dataclasses
 import math
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -24,7 +24,7 @@ NO_PEAK = -100.0  # the logit of a cell that proposes nothing
 SMALLEST_FACE = 12  # that the detector finds reliably, in pixels of a pyramid level
 
 _HAND_OVER_SIZE = 14
-# A head shows a face if its nose points no further than this from the camera, and its pose is this well known.
+# A head shows a face if its nose points this near the camera, and its pose is this well known.
 _FACING_DEG, _KNOWN_DEG = 110, 20
 _BLOCK = 256
 
@@ -41,8 +41,9 @@ def cells(detector: Weights, canvas: Float[Array, "h w 1"]) -> Float[Array, "6 c
       For each cell, a logit for faces, one for heads, and a box. A logit is `NO_PEAK` where a neighbouring
       cell has a higher one.
     """
+    net: Any = Detector(detector.spec)
     with full_precision():
-        logits, box = Detector(detector.spec).apply(detector.variables, pyramid.fill_missing(canvas)[None])
+        logits, box = net.apply(detector.variables, pyramid.fill_missing(canvas)[None])
     logits, box = jnp.stack([logits[0, ..., 0], logits[0, ..., -1]]), box[0]
     peak = logits >= jax.lax.reduce_window(logits, -np.inf, jax.lax.max, (1, 3, 3), (1, 1, 1), "SAME")
     return jnp.concatenate([jnp.where(peak, logits, NO_PEAK).reshape(2, -1), box.reshape(-1, 4).T])

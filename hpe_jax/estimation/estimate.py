@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, overload
 
 import jax
@@ -63,7 +63,8 @@ def estimate(  # type: ignore[misc]
     if isinstance(images, list | tuple):
         options = {"max_faces": max_faces, "find": find, "min_size": min_size, "camera": camera}
         if boxes is None:
-            return [estimate(checks.checked_images(image, True), model=loaded, **options) for image in images]
+            each: Iterator[checks.ImageLike] = (checks.checked_images(image, True) for image in images)
+            return [estimate(image, model=loaded, **options) for image in each]
         return _measure_list(loaded, images, boxes, camera)
 
     pixels = checks.checked_images(images, leave_on_device=boxes is not None or max_faces is not None)

@@ -132,8 +132,8 @@ def _run(model: Model, pyramids: Sequence[Pyramid], query: Query) -> Pass:
         count = len(places[chunk])
         size = 1 if count == 1 else BATCH
         windows = np.full((size, *spec.window_shape), MISSING)
-        for place, window in zip(places[chunk], windows, strict=False):
-            cut_window(*place, window)
+        for (pyramid, level, origin, rim), window in zip(places[chunk], windows, strict=False):
+            cut_window(pyramid, level, origin, rim, window)
         padded = queries[chunk] if count == size else np.resize(queries[chunk], (size, QUERIES.width))
         return np.asarray(programs.step(windows, padded))[:count]
 

@@ -40,4 +40,4 @@ class Packing(Generic[T]):
         for columns, matrix_shape, is_bool in self._columns:
             leaf = rows[:, columns].reshape(-1, *matrix_shape) if matrix_shape else rows[:, columns]
             leaves.append(leaf > 0 if is_bool else leaf)
-        return self._structure.unflatten(leaves)
+        return jax.tree.unflatten(self._structure, leaves)

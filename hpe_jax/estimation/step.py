@@ -1,4 +1,4 @@
-"""One pass, from an ROI to a face and the next ROI. It is pure, and serves photos, boxes, tracking and export.
+"""One pass, from an ROI to a face and the next ROI. It serves photos, boxes, tracking and export.
 
     ROI ──> crop ──> TSIR, AGPE ──> face, next ROI ──> settled? ──> Faces
      ^                                                    │ no

@@ -1,4 +1,4 @@
-"""The pyramid atlas: an image's levels packed onto tiles of a few fixed shapes, so that no new size compiles."""
+"""The pyramid atlas: an image's levels on tiles of a few fixed shapes, so that no new size compiles."""
 
 import functools
 import math
@@ -65,7 +65,7 @@ def plan(height: int, width: int, first_level: int, shapes: tuple[Shape, ...] = 
 
 def draw(tile: Tile, pyramid: Pyramid) -> Float[Array, "h w 1"]:
     """The tile's pixels, with `MISSING` between its pieces."""
-    canvas = np.full((*tile.shape, 1), MISSING)
+    canvas: Array = np.full((*tile.shape, 1), MISSING)
     for level, source, target in tile.pieces:
         if isinstance(pyramid.image, np.ndarray):
             canvas[target] = pyramid.region(level, *source)

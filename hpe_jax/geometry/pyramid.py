@@ -41,7 +41,7 @@ class Pyramid:
     def region(self, level: int, rows: slice, columns: slice) -> Float[Array, "y x k"]:
         """A part of one level, from the nearest level that exists. No more of that is read than is needed."""
         base = max((made for made in self._levels if made <= level), default=0)
-        source, steps = self._levels.get(base, self.image), level - base
+        source, steps = ({0: self.image} | self._levels)[base], level - base
         return reduce(source[_finer(rows, steps), _finer(columns, steps)], steps, self.colour)
 
 

@@ -38,7 +38,7 @@ def save_weights(path: Path, variables: PyTree, spec: PoseSpec | DetectorSpec) -
     partial.replace(path)
 
 
-def read_weights(path: Path, kind: type[PoseSpec | DetectorSpec]) -> Weights:
+def read_weights(path: Path, kind: type) -> Weights:
     """A file's weights, with a spec of this kind. The same object comes back until the file changes."""
     status = path.stat()
     return _read_weights(path.resolve(), kind, status.st_mtime_ns, status.st_ino)

@@ -48,7 +48,7 @@ def logistic_regression(
 
 
 def _judged(probe: Model, scenes: Iterable[dict[str, Any]]) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """For each photo, its proposals' features and whether they are heads. Those that are neither are left out."""
+    """For each photo, its proposals' features and whether they are heads. Doubtful ones are left out."""
     for scene in scenes:
         pyramid = Pyramid(scene["image"])
         find: Find = "heads" if "head_boxes" in scene else "faces"

@@ -107,7 +107,7 @@ def detection_losses(
     doubtful = (abs(cells - boxes.centre(ignore)) < boxes.extent(ignore) / 2 + STRIDE / 2).all(-1)
     doubtful &= boxes.side(ignore) < 1.4 * largest
 
-    # The classes are heads that show a face, then all heads. Where a head is not of a class, it is background.
+    # The classes are heads that show a face, then all heads. To a class, other heads are background.
     member = jnp.stack([labels["shows_face"], jnp.ones_like(size)], -1)[:, : logits.shape[-1]]
     positive = (central[..., None] & (member == 1)).any(-2)
     excused = (near[..., None] & (member != 0)).any(-2) | doubtful.any(-1, keepdims=True)

@@ -149,7 +149,7 @@ def _mask(size: int, radius: int, shape: int) -> np.ndarray:
 
 
 def _nearest(found: np.ndarray) -> np.ndarray:
-    """The `MAX_BOXES` rows whose boxes are nearest the window's middle, padded with empty ones far outside."""
+    """The `MAX_BOXES` rows nearest the window's middle, padded with empty ones far outside."""
     padded = np.full((MAX_BOXES, found.shape[1]), -1e4, np.float32)
     order = np.argsort(abs(boxes.centre(found[:, :4]) - WINDOW_SIZE / 2).max(-1))[:MAX_BOXES]
     padded[: len(order)] = found[order]

@@ -14,9 +14,12 @@ from hpe_jax.models.spec import DetectorSpec, PoseSpec
 
 class Task(Protocol):
     file_name: str  # of the weights in the workdir
-    spec: PoseSpec | DetectorSpec
     epoch_size: int
     examples: grain.MapDataset  # endless, and the same on every host and every run
+
+    @property
+    def spec(self) -> PoseSpec | DetectorSpec:
+        """Stored with the weights."""
 
     def init(self, key: Array) -> PyTree:
         """The net's variables."""

@@ -106,7 +106,7 @@ class Workdir:
             self._lock.release()
 
     def restore(self, like: State, *earlier_layouts: State) -> State:
-        """The last checkpoint, laid out as `like`. It may have been saved with its leaves in an earlier layout."""
+        """The last checkpoint, laid out as `like`. Its leaves may be stored in an earlier layout."""
         for layout in (like, *earlier_layouts):
             try:
                 stored = self._checkpoints.restore(self.step, args=ocp.args.StandardRestore(layout))
