@@ -102,8 +102,8 @@ def test_end_to_end_the_gradient_for_tsir_matches_finite_differences(term):
     slope = jax.jit(
         jax.vmap(jax.value_and_grad(lambda lean: jax.vmap(loss, axis_name=DEVICE_AXIS)(lean[None])[0]))
     )
-    values, slopes = jax.device_get(slope(jnp.array([0.09, 0.1, 0.11])))
-    assert slopes[1] == pytest.approx((values[2] - values[0]) / 0.02, rel=0.02)
+    values, slopes = jax.device_get(slope(jnp.array([0.099, 0.1, 0.101])))
+    assert slopes[1] == pytest.approx((values[2] - values[0]) / 0.002, rel=0.02)
 
 
 def test_terms_match_their_closed_forms():

@@ -64,7 +64,7 @@ def test_refine_share_moves_the_answer_towards_the_fit_to_its_landmarks(photo):
     fit = refine(
         (plain.landmarks[..., :2] - boxes.centre(FACE_BOX)) / 70, plain.rotation, model.mean_face
     ).rotation
-    gap = rotations.geodesic_angle(plain.rotation, fit)[0]
+    gap = rotations.geodesic_angle(plain.rotation, fit).item()
     assert gap > 0.2
     for end in (plain.rotation, fit):
         assert rotations.geodesic_angle(halfway, end)[0] == pytest.approx(gap / 2, rel=0.2)

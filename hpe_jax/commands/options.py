@@ -89,7 +89,8 @@ class Options(Capture):
             return self._calibration.camera_for(width, height)
         if self.intrinsics is not None:
             try:
-                return Camera(*map(float, self.intrinsics))
+                fx, fy, cx, cy = map(float, self.intrinsics)
+                return Camera(fx, fy, cx, cy)
             except (TypeError, ValueError):
                 raise ValueError("Expected --intrinsics=FX,FY,CX,CY: four numbers, in pixels.") from None
         if self.fov is not None:

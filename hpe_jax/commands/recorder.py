@@ -74,7 +74,7 @@ class Recorder:
         if path := paths.get("openface"):
             file = enter(path.open("w", newline="", encoding="utf-8"))
         is_openface = self._options.table_format == "openface"
-        sinks = [
+        sinks: list[Callable[[Result], None]] = [
             (tables.OpenFaceTable(file) if is_openface else tables.Table(file, self._options.layout)).write
         ]
         if path := paths.get("plot"):
