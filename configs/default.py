@@ -27,9 +27,7 @@ def get_config() -> ConfigDict:
     data.update(shares=(0.5, 0.08, 0.08, 0.34), max_elevation_deg=28.0, face_or_not=0.13)
     data.other_scenes = ("scenes_parquet:train@no-faces", "head_scenes_parquet:train")
     data.scene_shares = (0.6, 0.33, 0.07)
-    data.calibration = tuple(
-        name.replace(":train", ":validation") for name in (data.scenes, *data.other_scenes)
-    )
+    data.calibration = ("scenes_parquet:validation", "scenes_parquet:validation@no-faces")
     config.augment.update(any_turn=0.22, shift=0.02, zoom=0.035, loose_boxes=0.3, nudge=True)
     config.augment.update(occlusion=0.16, worn=0.08, cut_off=0.06, backlight=0.05)
     config.anchor_share = 1 / 24
