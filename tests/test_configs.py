@@ -51,7 +51,7 @@ def test_tsir_learns_to_stand_drawn_heads_upright(tmp_path):
     config = importlib.import_module("hpe_configs.quick").get_config()
     config.data.validation = ""
     config.augment.update(lighting=False, any_turn=1.0)
-    config.update(tsir_only=True, anchor_share=0.0, batch_size=32, max_steps=200, log_every=10)
+    config.update(tsir_only=True, anchor_share=0.0, batch_size=32, max_steps=1200, log_every=20)
     loop.train(config, tmp_path)
     first, *_, last = (np.sqrt(row["turn"]) for row in read_history(tmp_path))
     assert first > 50 and last < 20  # root-mean-square degrees

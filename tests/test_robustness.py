@@ -5,7 +5,7 @@ import dataclasses
 import cv2
 import numpy as np
 import pytest
-from samples import FACE_BOX, head, scene
+from samples import FACE_BOX, ROOT, head, scene
 
 from hpe_jax import estimate, load_model
 from hpe_jax.estimation import host
@@ -80,3 +80,9 @@ def test_a_dark_head_before_a_white_wall_keeps_its_pose(photo):
 
 def test_the_fast_model_finds_faces_from_48_pixels():
     assert len(estimate(scene((head(48), 10, 50), (head(90), 130, 30)), model="fast")) == 2
+
+
+def test_the_any_side_model_finds_the_face_and_agrees_with_the_default(photo):
+    for find in ("faces", "heads"):
+        (face,) = estimate(photo, model=ROOT / "checkpoints/any-side", find=find)
+        assert rotations.geodesic_angle(face.rotation, estimate(photo).rotation[0]) < 3

@@ -28,10 +28,11 @@ MAX_PASSES = 3
 REPORT_SCORE = 0.5  # from which a head is reported
 KEEP_SCORE = 0.15  # from which it is worth another pass, or another frame
 
-_LOST_DEG = 14.0  # past this expected error, TSIR has often turned the face the wrong way up
+# Past this expected error, TSIR has often turned the face the wrong way up, or the box was far too large.
+_LOST_DEG, _CLOSER = 12.0, 0.7
 _NO_HEAD_DEG = 90.0  # added to the expected error where the net is sure that there is no head
 # How far off its crop a face may be: in degrees, as a share of its size, and in the logarithm of its size.
-_SETTLED = (20.0, 0.12, 0.18)
+_SETTLED = (15.0, 0.1, 0.14)
 _EYE = np.eye(2, dtype=np.float32)
 
 
@@ -92,8 +93,9 @@ def step(model: Model, windows: Float[Array, "n s s c"], query: Query) -> Pass:
     following = Roi(
         warp.from_crop(to_image, found.centre[:, None])[:, 0],
         found.size * roi.size * spec.crop_margin / 2,
-        roi.angle + jnp.where(lost, 180, found.angle),
+        roi.angle + found.angle,
     )
+    following = select(lost, Roi(roi.centre, _CLOSER * roi.size, roi.angle + 180), following)
     return Pass(faces, query._replace(roi=following, aligned=~lost), (fits & ~lost) | given_up)
 
 
