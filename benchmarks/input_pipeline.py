@@ -2,7 +2,7 @@
 
     python benchmarks/input_pipeline.py DATA
 
-DATA holds the shipped model's training data.
+DATA holds its training data.
 """
 
 import itertools
@@ -23,7 +23,7 @@ from hpe_jax.training import loop, optimizer, step
 
 
 def feeding(data: Path) -> None:
-    """The shipped pose config's steps, fed by the pipeline and by one batch that is already in memory."""
+    """The default config's steps, fed by the pipeline and by one batch that is already in memory."""
     config = default.get_config()
     config.data.path = str(data)
     task, rule = loop.make_task(config), optimizer.optimizer(config.optimizer, lambda _: 1e-3)

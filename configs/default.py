@@ -1,11 +1,11 @@
-"""The shipped pose model, which starts from the workdir of `configs/tsir.py`.
+"""The any-side pose net, which starts from the workdir of `configs/tsir.py`.
 
     python -m hpe_jax.main --config=configs/default.py --data=PATH --config.start_from=workdirs/tsir
 
 PATH holds the folders that docs/model-card.md lists, and rendering needs the `render` extra. A million
-samples take about 48 minutes on one core; the shipped weights have had 6.8 million, and score MAE_DEFAULT on
-AFLW2000. To go on from a run, and learn its labels for the steep and turned heads, name it as both
-`start_from` and `data.teacher`. To ship the result, copy the workdir's weights to hpe_jax/models/weights.
+samples take about 48 minutes on one core. The model card has the scores of `checkpoints/any-side`, whose
+weights have had 6.8 million, the last million from this config. To go on from it, or from another run, name
+it as `start_from` and `data.mistakes_of`, and as `data.teacher` to learn its labels too.
 """
 
 from ml_collections import ConfigDict

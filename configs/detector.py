@@ -1,11 +1,11 @@
-"""The shipped detector, of faces and of heads from any side.
+"""The any-side detector, of faces and of heads.
 
     python -m hpe_jax.main --config=configs/detector.py --data=PATH
 
 PATH holds the folders that docs/model-card.md lists, and rendering needs the `render` extra. A million
-samples take about 45 minutes on one core; the shipped weights have had 3.6 million, and find FOUND_SCENES of the
-validation photos' faces. To mine hard negatives again, name this run as `start_from` and `data.mistakes_of`
-of the next.
+samples take about 45 minutes on one core. The model card has the scores of `checkpoints/any-side`, whose
+weights have had 3.5 million, the last 0.3 from this config. To mine hard negatives again, name a run as
+`start_from` and `data.mistakes_of` of the next.
 """
 
 from ml_collections import ConfigDict
@@ -14,11 +14,11 @@ from hpe_configs import base, default
 
 
 def get_config() -> ConfigDict:
-    config, shipped = base.get_config(), default.get_config().data
+    config, pose_data = base.get_config(), default.get_config().data
     config.task = "detector"
     config.detector.update(contrast="stretched", heads=True)
-    config.data.update(train=shipped.train, shares=(0.36, 0.24, 0.17, 0.23))
-    config.data.update(other_scenes=shipped.other_scenes, scene_shares=(0.5, 0.36, 0.14))
+    config.data.update(train=pose_data.train, shares=(0.36, 0.24, 0.17, 0.23))
+    config.data.update(other_scenes=pose_data.other_scenes, scene_shares=(0.5, 0.36, 0.14))
     config.data.test = ("scenes_parquet:validation",)
     config.augment.update(turn_deg=10.0, any_turn=0.3, max_turn_deg=125.0, blur=0.011, occlusion=0.1)
     config.batch_size = 64

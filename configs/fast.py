@@ -1,9 +1,9 @@
-"""The "fast" pose model: the default's design, narrower and on a smaller crop.
+"""The any-side design at the size of "fast": narrower, and on a smaller crop.
 
     python -m hpe_jax.main --config=configs/fast.py --data=PATH
 
-PATH is as for `configs/default.py`. The shipped weights are of this size and this many samples, but
-learnt from `faces` alone, without local contrast: 40 minutes on one core, for MAE_FAST on AFLW2000.
+PATH is as for `configs/default.py`. A net of this size takes about 40 minutes on one core. This recipe has
+not been run to its end; the shipped "fast" weights are from that of release 0.2.0.
 """
 
 from ml_collections import ConfigDict

@@ -42,13 +42,13 @@ def estimate(  # type: ignore[misc]
     Args:
       images: a photo's path, a Pillow image, or an array `(..., H, W, C)` of RGB, RGBA or grey with
         values in any range. A list of these may have any sizes.
-      boxes: x0, y0, x1, y1 round each face or head. With them nothing is detected, and any side of a head
-        will do. Empty, inverted and NaN boxes, and those outside the image, come back with `valid` false.
+      boxes: x0, y0, x1, y1 round each face or head. With them nothing is detected. Empty, inverted
+        and NaN boxes, and those outside the image, come back with `valid` false.
         A list of images takes a list of boxes for each.
       max_faces: returns exactly this many slots an image, best first, as `size` does for `jnp.nonzero`.
         Detection needs it under `jit` and `vmap`. Without it nothing is cut off, and a batch is padded
         to its largest count.
-      find: "faces", or "heads" to also detect those that show no face.
+      find: "faces", or "heads" to also detect those that show no face, as far as the model knows them.
       min_size: the smallest face to detect, in pixels. Under the model's own limit, it looks closer.
       model: "default", "fast", "accurate", a training workdir, or the result of `load_model`.
       camera: with it, rotations are in the camera's frame and `position_mm` is set. Without it they

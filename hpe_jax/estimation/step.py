@@ -93,9 +93,10 @@ def step(model: Model, windows: Float[Array, "n s s c"], query: Query) -> Pass:
     following = Roi(
         warp.from_crop(to_image, found.centre[:, None])[:, 0],
         found.size * roi.size * spec.crop_margin / 2,
-        roi.angle + found.angle,
+        roi.angle + jnp.where(lost, 180, found.angle),
     )
-    following = select(lost, Roi(roi.centre, _CLOSER * roi.size, roi.angle + 180), following)
+    closer = Roi(roi.centre, _CLOSER * roi.size, following.angle)
+    following = select(lost & jnp.isnan(query.prior), closer, following)  # our detector's boxes are tight
     return Pass(faces, query._replace(roi=following, aligned=~lost), (fits & ~lost) | given_up)
 
 
