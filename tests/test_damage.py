@@ -68,8 +68,9 @@ def test_label_files(tmp_path):
 
 def test_model_files_are_whole_or_refused(tmp_path):
     store.save_weights(tmp_path / "whole", {"a": {"b": np.arange(9, dtype=np.float32)}}, PoseSpec())
-    for weights, spec in outcomes(store.read_weights, (tmp_path / "whole").read_bytes(), tmp_path, 400):
-        assert spec == PoseSpec() and weights.variables["a"]["b"].tolist() == list(range(9))
+    whole = (tmp_path / "whole").read_bytes()
+    for weights in outcomes(lambda path: store.read_weights(path, PoseSpec), whole, tmp_path, 400):
+        assert weights.spec == PoseSpec() and weights.variables["a"]["b"].tolist() == list(range(9))
 
 
 @pytest.mark.parametrize("kind", ["JPEG", "PNG", "WEBP", "TIFF", "BMP", "GIF", "HEIF", "AVIF"])

@@ -47,12 +47,14 @@ def make_step(
         }
         return State(variables, optimizer_state), metrics
 
+    mapped = jax.pmap(step, DEVICE_AXIS, donate_argnums=0)
+    if jax.process_count() > 1:  # compiled ahead of time, it would expect every host's share of the arguments
+        return mapped
     programs: list[Step] = []
 
     def run(*arguments: PyTree) -> tuple[State, dict[str, Array]]:
         if not programs:  # ahead of time, as `pmap` itself takes no options
-            lowered = jax.pmap(step, DEVICE_AXIS, donate_argnums=0).lower(*arguments)
-            programs.append(lowered.compile(compiler_options()))
+            programs.append(mapped.lower(*arguments).compile(compiler_options()))
         return programs[0](*arguments)
 
     return run
