@@ -1,14 +1,13 @@
 """`from_landmarks`, the way in for points from another landmark detector."""
 
 import dataclasses
-from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Float
 
-from hpe_jax.arrays import Array, is_traced
+from hpe_jax.arrays import Array, is_traced, select
 from hpe_jax.estimation import checks
 from hpe_jax.estimation.faces import Faces
 from hpe_jax.geometry import boxes, landmarks, refine
@@ -67,11 +66,7 @@ def _fit(points: Array, camera: Camera | None, mean_face: landmarks.MeanFace) ->
         error_deg=jnp.full(valid.shape, jnp.nan),
         position_mm=position,
     )
-
-    def where_valid(field: Any, blank: Any) -> Any:
-        return jnp.where(valid.reshape(valid.shape + (1,) * (field.ndim - valid.ndim)), field, blank)
-
-    return jax.tree.map(where_valid, faces, padding)
+    return select(valid, faces, padding)
 
 
 def _without_perspective(points: Float[Array, "... 68 2"], face: Float[Array, "68 3"]) -> Array:
