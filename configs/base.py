@@ -56,6 +56,7 @@ def get_config() -> ConfigDict:
     augment.occlusion = 0.3  # the chance of a blob over the face
     augment.worn = 0.0  # of a face mask or sunglasses
     augment.cut_off = 0.0  # of a photo's edge close by
+    augment.drawn = 0.0  # of a drawing in the place of a frontal face, as an example of what is no head
 
     config.optimizer = optimizer = ConfigDict()
     optimizer.name = "muon"  # or "adam"
@@ -68,6 +69,7 @@ def get_config() -> ConfigDict:
     config.hopeless_deg = 0.0  # if set, faces whose expected error passes it count for less
     config.loss = loss = ConfigDict()
     loss.geodesic = 1.0
+    loss.axes = 0.0  # it tells the back of a head from the front
     loss.landmarks = 1.0
     loss.cross_entropy = 0.1
     loss.squared_error = 2e-4

@@ -29,9 +29,9 @@ def get_config() -> ConfigDict:
     data.scene_shares = (0.6, 0.33, 0.07)
     data.calibration = ("scenes_parquet:validation", "scenes_parquet:validation@no-faces")
     config.augment.update(any_turn=0.22, shift=0.02, zoom=0.035, loose_boxes=0.3, nudge=True)
-    config.augment.update(occlusion=0.16, worn=0.08, cut_off=0.06, backlight=0.05)
+    config.augment.update(occlusion=0.15, worn=0.09, cut_off=0.08, backlight=0.05, drawn=0.025, blur=0.026)
     config.anchor_share = 1 / 24
-    config.loss.update(turn=1e-4, face=10.0)
+    config.loss.update(axes=4.0, turn=1e-4, face=10.0)
     config.optimizer.learning_rate = 2e-3
     config.batch_size, config.max_steps = 192, 35_000
     return config

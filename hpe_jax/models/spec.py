@@ -97,6 +97,7 @@ class Heads(NamedTuple):
     landmarks: Float[Array, "b 68 3"] | None = None
     head_logit: Float[Array, "b"] | None = None
     log_error: Float[Array, "b"] | None = None
+    axes: Float[Array, "b 6"] | None = None  # the 6D rotation, before it is made orthonormal
 
 
 class Outputs(NamedTuple):

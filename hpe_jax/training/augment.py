@@ -15,7 +15,7 @@ from hpe_jax.training import occluders, photometric
 from hpe_jax.training.face_windows import Record
 from hpe_jax.training.photometric import BLURRED, sometimes
 
-_LOOSE_SIZES, _LOOSE_SHIFT = (0.74, 2.7), 0.18  # of other detectors' boxes, over the tight box's side
+_LOOSE_SIZES, _LOOSE_SHIFT = (0.64, 2.7), 0.18  # of other detectors' boxes, over the tight box's side
 _OVERHANG = 1.45  # how much wider than its window a loose box's surroundings may be
 _HEAD_SIZE = 1.6  # over the face's
 _JITTER = np.array([4, 0.035, 0.035, 0.035], np.float32)  # deviations of a framing's four numbers
@@ -43,7 +43,9 @@ def plain(record: Record, margin: float) -> Sample:
 
 def augmented(key: Array, record: Record, margin: float, config: ConfigDict) -> Sample:
     """One head mirrored, rotated, loosely boxed, hidden and degraded at random."""
-    keys, box = jax.random.split(key, 9), record["box"]
+    keys, box = jax.random.split(key, 10), record["box"]
+    if config.drawn:
+        record = _perhaps_drawn(keys[9], record, config.drawn)
     mirrored, angle = jax.random.bernoulli(keys[0]), random_angle(keys[1], config)
     affine = Roi.of_box(box).affine(margin)
     affine = warp.rotated(jnp.where(mirrored, warp.mirrored(affine), affine), angle)
@@ -84,6 +86,16 @@ def random_jitter(key: Array) -> Float[Array, "4"]:
     u = jax.random.uniform(uniform_key, (2,))
     jitter = _JITTER * jax.random.normal(normal_key, (4,)) * jnp.where(u[0] < 0.1, 3.5, 1)
     return jitter + framing.of_turn(360 * u[1] * (u[0] < 0.01))
+
+
+def _perhaps_drawn(key: Array, record: Record, chance: float) -> Record:
+    """With that chance, a face that looks at the camera gives way to a drawing, which is no head."""
+    coin_key, key = jax.random.split(key)
+    window, points, rotation = record["window"].astype(jnp.float32), record["landmarks"], record["rotation"]
+    chosen = jax.random.bernoulli(coin_key, chance) & (rotation[2, 2] > 0.8) & jnp.isfinite(points).all()
+    unlabelled = {name: jnp.where(chosen, jnp.nan, record[name]) for name in ("rotation", "landmarks")}
+    window = jax.lax.cond(chosen, lambda: occluders.drawn(key, window, points, rotation), lambda: window)
+    return record | unlabelled | {"window": window.clip(0, 255), "is_head": record["is_head"] & ~chosen}
 
 
 def _box_error(key: Array, record: Record, margin: float, config: ConfigDict) -> Float[Array, "4"]:

@@ -72,6 +72,9 @@ def supervised(
     rotation = rotations.turn(rotation, frames[:, 0])
     error = rotations.geodesic_angle(heads.rotation, rotation)
     terms = {"geodesic": has_pose * error, "coarse": coarse_error(heads, sample, frames, spec.crop_margin)}
+    if heads.axes is not None:
+        target = jnp.where(has_pose[:, None, None], rotation, nearest_allowed(heads.rotation, sample, frames))
+        terms["axes"] = sample.is_head * axes_error(heads.axes, target)
     if heads.angles is not None:
         angles = rotations.to_angles(rotation, spec.order)
         weight = has_pose[:, None] * (abs(angles) <= BIN_LIMIT) * euler_weights(angles)
@@ -141,6 +144,29 @@ def fine_agpl(angles: Array, turn: Array, anchor_angles: Array, anchor_turn: Arr
     """The squared differences between the branches, once each one's in-plane rotation is taken out of η."""
     difference = (angles - anchor_angles).at[:, 2].add(anchor_turn - turn)
     return rotations.wrap(difference) ** 2
+
+
+def axes_error(axes: Float[Array, "b 6"], rotation: Float[Array, "b 3 3"]) -> Float[Array, "b"]:
+    """The squared chords from a 6D rotation's axes to the true ones.
+
+    Where front is taken for back, the geodesic loss pulls left and right in turn. The axes' lengths are
+    held constant here, so that this loss can draw an axis straight through zero.
+    """
+    axes = axes.reshape(-1, 2, 3)
+    axes /= jax.lax.stop_gradient(smooth_norm(axes))[..., None]
+    return ((axes - rotation.swapaxes(1, 2)[:, :2]) ** 2).sum((1, 2))
+
+
+def nearest_allowed(
+    rotation: Float[Array, "b 3 3"], sample: Sample, frames: Float[Array, "b 4"]
+) -> Float[Array, "b 3 3"]:
+    """A predicted rotation, moved just far enough to agree with a coarse label. It carries no gradient."""
+    to_photo = jnp.nan_to_num(sample.upright[:, 0]) - frames[:, 0]
+    azimuth, elevation, tilt = rotations.to_direction(rotations.turn(rotation, to_photo)).T
+    astray = jnp.nan_to_num(rotations.wrap(azimuth - sample.azimuth_deg))
+    azimuth -= astray - astray.clip(-_AZIMUTH_SLACK_DEG, _AZIMUTH_SLACK_DEG)
+    direction = jnp.stack([azimuth, elevation, tilt.clip(-_TILT_SLACK_DEG, _TILT_SLACK_DEG)], -1)
+    return jax.lax.stop_gradient(rotations.turn(rotations.from_direction(direction), -to_photo))
 
 
 def coarse_error(

@@ -22,6 +22,7 @@ MAX_BOXES = 24
 _CACHED_PHOTOS = 16384
 _PHOTO_LEVELS = 6
 _PASTE_LEVELS = (1, 1, 1, 1, 2, 2, 2)  # a face spans about 50 pixels of its record
+_CROPPED = 0.3  # of the heads that are pasted with much round them
 _FACING, _AWAY = np.cos(np.radians([100, 125]))  # between these, a head may or may not show its face
 
 
@@ -136,8 +137,19 @@ def _paste(
         return None
     gain = rng.uniform(0.12, 0.6) if rng.random() < 0.12 else 1  # in shadow, or against the light
     patch, target = gain * pyramid.reduce(record["window"], level), window[y : y + size, x : x + size]
+    if radius > 0.9 * boxes.side(box) and rng.random() < _CROPPED:
+        patch = _cropped(patch, _reduced(record["box"], level, np.zeros(2)), rng)
     target += _mask(size, max(1, radius), int(rng.integers(3))) * (patch - target)
     return box
+
+
+def _cropped(patch: np.ndarray, box: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Black beyond some sides of the box, or all, as where a photo ends close to a face."""
+    margins = rng.uniform(-0.08, (0.2, 0.5, 0.2, 0.2)) + (rng.random(4) < rng.uniform(-0.5, 0.8))
+    left, top, right, bottom = (box + boxes.side(box) * margins * [-1, -1, 1, 1] + 1).clip(0).astype(int)
+    cropped = np.zeros_like(patch)
+    cropped[top:bottom, left:right] = patch[top:bottom, left:right]
+    return cropped
 
 
 @functools.cache
