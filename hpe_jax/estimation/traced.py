@@ -128,6 +128,8 @@ def _repeat(model: Model, pyramid: FlatPyramid, unrolled: bool, state: Pass, pas
         return select(state.settled, state, later)
 
     def one_face(state: Pass) -> Pass:
+        # A gradient repeats each pass. To store its values instead would take twice as long to compile.
+        @functools.partial(jax.checkpoint, prevent_cse=False)
         def if_needed(state: Pass, _: None) -> tuple[Pass, None]:
             return jax.lax.cond(state.settled[0], lambda same: same, advance, state), None
 

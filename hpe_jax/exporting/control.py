@@ -7,6 +7,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import onnx
+from jax.extend.core import ClosedJaxpr
 
 from hpe_jax.exporting import layout
 from hpe_jax.exporting.graph import Graph
@@ -19,6 +20,11 @@ _COUNTER, _FLAG = jax.ShapeDtypeStruct((), np.int64), jax.ShapeDtypeStruct((), b
 @rule("jit", "closed_call", "custom_jvp_call", "custom_vjp_call")
 def _inline(graph: Graph, outs: Any, *operands: Value, **params: Any) -> list[Value]:
     return interpret(graph, params.get("jaxpr") or params["call_jaxpr"], operands)
+
+
+@rule("remat2")
+def _checkpoint(graph: Graph, outs: Any, *operands: Value, jaxpr: Any, **_: Any) -> list[Value]:
+    return interpret(graph, ClosedJaxpr(jaxpr, ()), operands)
 
 
 @rule("cond")
