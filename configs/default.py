@@ -32,6 +32,6 @@ def get_config() -> ConfigDict:
     config.augment.update(occlusion=0.15, worn=0.09, cut_off=0.08, backlight=0.05, drawn=0.025, blur=0.026)
     config.anchor_share = 1 / 24
     config.loss.update(axes=4.0, turn=1e-4, face=10.0)
-    config.optimizer.learning_rate = 2e-3
+    config.optimizer.learning_rate = 1.3e-3
     config.batch_size, config.max_steps = 192, 35_000
     return config

@@ -1,13 +1,16 @@
 """Names for arrays, and for code that runs on NumPy and JAX alike."""
 
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
-# A NumPy array, a JAX array or a tracer. Shapes are given with jaxtyping: `Float[Array, "... 3"]`.
-Array: TypeAlias = Any
+# Shapes are given with jaxtyping, as in `Float[Array, "... 3"]`, and the tests check them at every call.
+if TYPE_CHECKING:  # which kind comes out depends on which went in, and a union cannot say that
+    Array: TypeAlias = Any
+else:
+    Array: TypeAlias = np.ndarray | np.generic | jax.Array | float
 PyTree: TypeAlias = Any
 
 

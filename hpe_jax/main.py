@@ -3,6 +3,7 @@
 Each command imports only what it needs, so that `estimate` starts quickly.
 """
 
+import gc
 import io
 import sys
 from pathlib import Path
@@ -17,11 +18,18 @@ from hpe_jax.estimation.programs import compile_on_demand
 from hpe_jax.photos import lift_pillows_limit
 
 
+def _prepare_to_estimate() -> None:
+    """Settings for the whole process, which the library leaves to its callers."""
+    jax.config.update("jax_cpu_enable_async_dispatch", False)  # we wait for each result anyway
+    gc.freeze()  # or the collector would search all that was imported, while tracing and again at exit
+    cache_compiled_code()
+    compile_on_demand()
+
+
 def _estimate(paths: list[str], **given: Any) -> int:
     from hpe_jax.commands import estimate, options
 
-    cache_compiled_code()
-    compile_on_demand()
+    _prepare_to_estimate()
     if isinstance(sys.stdout, io.TextIOWrapper):  # file names pass through, whatever the console's encoding
         sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")
     return estimate.run(paths, options.Options(**given))
@@ -30,8 +38,7 @@ def _estimate(paths: list[str], **given: Any) -> int:
 def _evaluate(**given: Any) -> None:
     from hpe_jax.commands import evaluate
 
-    cache_compiled_code()
-    compile_on_demand()
+    _prepare_to_estimate()
     evaluate.run(**given)
 
 

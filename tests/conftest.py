@@ -3,6 +3,7 @@ import shutil
 import tempfile
 from pathlib import Path
 
+import jaxtyping
 import pytest
 
 # One scratch folder for the whole run, set before JAX and TFDS read their settings. Worker processes and
@@ -15,6 +16,20 @@ if _OWNS_SCRATCH:
     os.environ["JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS"] = "0.2"
     os.environ["JAX_PLATFORMS"] = "cpu"
     os.environ["XLA_FLAGS"] = "--xla_backend_optimization_level=0"  # the tests compile more than they compute
+
+# Every call into the numerical core is checked against its annotations, shapes included. The modules that
+# take users' input are left out, as the tests expect their own errors.
+_CORE = {
+    "geometry": "boxes framing landmarks lens pyramid refine roi rotations warp windows",
+    "models": "agpe backbones chain contrast detector layers tsir",
+    "estimation": "augmentation detect host step tiles traced",
+    "tracking": "appearance identity kalman motion search smoother tracks",
+    "training": "augment detector_task losses occluders photometric",
+}
+jaxtyping.install_import_hook(
+    [f"hpe_jax.{package}.{name}" for package, names in _CORE.items() for name in names.split()],
+    os.environ.get("TC", "beartype.beartype(conf=beartype.BeartypeConf(is_pep484_tower=True))"),
+)
 
 
 def pytest_unconfigure():

@@ -20,7 +20,6 @@ from hpe_jax.geometry.windows import cut_window
 from hpe_jax.models.model import Model
 
 T = TypeVar("T")
-_WORTH_A_BATCH = 6  # fewer faces than this run sooner one by one
 
 
 def find_faces(
@@ -99,7 +98,7 @@ def measure(
     Args:
       model: the nets.
       images: an image, or its pyramid, for each ROI.
-      roi: where the faces are thought to be, in float32.
+      roi: where the faces are thought to be.
       aligned: whether the ROIs come from landmarks or a filter, so that TSIR is not needed.
       prior: the detector's logits, if the ROIs come from it.
       camera: with it, crops undo what the lens does off its axis.
@@ -110,6 +109,7 @@ def measure(
     if not len(images):
         return Faces.padding(0)
     pyramids = [Pyramid.of(image, model.spec.colour) for image in images]
+    roi = Roi(*(field.astype(np.float32, copy=False) for field in roi))  # as the program will place it
     faces, query, settled = _run(model, pyramids, Query.of(roi, aligned, prior, camera))
     rows = np.arange(len(images))
     for _ in range(MAX_PASSES - 1):
@@ -124,24 +124,21 @@ def measure(
 def _run(model: Model, pyramids: Sequence[Pyramid], query: Query) -> Pass:
     """One step for any number of faces."""
     programs, spec, queries = programs_of(model), model.spec, QUERIES.pack(query)
-    # Placed from the packed numbers, which are the ones that the program sees.
-    placement = spec.place_window(Roi(queries[:, :2], queries[:, 2], queries[:, 3]))
+    placement = spec.place_window(query.roi)
     places = list(zip(pyramids, *(field.tolist() for field in placement), strict=True))
 
     def run(chunk: slice) -> np.ndarray:
-        count = len(places[chunk])
-        size = 1 if count == 1 else BATCH
-        windows = np.full((size, *spec.window_shape), MISSING)
-        for (pyramid, level, origin, rim), window in zip(places[chunk], windows, strict=False):
+        windows = np.full((len(places[chunk]), *spec.window_shape), MISSING)
+        for (pyramid, level, origin, rim), window in zip(places[chunk], windows, strict=True):
             cut_window(pyramid, level, origin, rim, window)
-        padded = queries[chunk] if count == size else np.resize(queries[chunk], (size, QUERIES.width))
-        return np.asarray(programs.step(windows, padded))[:count]
+        return np.asarray(programs.step(windows, queries[chunk]))
 
     return PASSES.unpack(np.concatenate(_map(programs, run, _chunks(len(places)))))
 
 
 def _chunks(count: int) -> list[slice]:
-    batched = count if count % BATCH >= _WORTH_A_BATCH else count - count % BATCH
+    """Full batches, and then the rest one by one."""
+    batched = count - count % BATCH
     batches = [slice(start, start + BATCH) for start in range(0, batched, BATCH)]
     return batches + [slice(start, start + 1) for start in range(batched, count)]
 

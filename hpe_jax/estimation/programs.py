@@ -69,7 +69,10 @@ def _programs_of(model: Model) -> Programs:
     def packed_step(windows: Array, queries: Array) -> Array:
         return PASSES.pack(step(model, windows, QUERIES.unpack(queries)))
 
-    return Programs(compiled(packed_step), _cells_of(model.detector), _pool())
+    programs = Programs(compiled(packed_step), _cells_of(model.detector), _pool())
+    # Nearly every job needs this one, so it compiles while the detector runs.
+    _pool().submit(_run_once, programs.step, (1, *model.spec.window_shape), (1, QUERIES.width))
+    return programs
 
 
 @functools.lru_cache(maxsize=8)
@@ -79,16 +82,15 @@ def _cells_of(detector: Weights) -> Callable[..., Array]:
 
 @functools.lru_cache(maxsize=8)
 def _compile_all(model: Model) -> None:
-    def run_once(program: Callable[..., Array], *shapes: tuple[int, ...]) -> None:
-        program(*(np.ones(shape, np.float32) for shape in shapes)).block_until_ready()
-
     programs, window = _programs_of(model), model.spec.window_shape
-    jobs = [
-        _pool().submit(run_once, programs.step, (size, *window), (size, QUERIES.width)) for size in (1, BATCH)
-    ]
-    jobs += [_pool().submit(run_once, programs.cells, (*shape, 1)) for shape in tiles.SHAPES]
-    for job in jobs:
-        job.result()
+    jobs = [(programs.step, (BATCH, *window), (BATCH, QUERIES.width))]
+    jobs += [(programs.cells, (*shape, 1)) for shape in tiles.SHAPES]
+    jobs += [(programs.step, (1, *window), (1, QUERIES.width))]
+    list(_pool().map(lambda job: _run_once(*job), jobs))
+
+
+def _run_once(program: Callable[..., Array], *shapes: tuple[int, ...]) -> None:
+    program(*(np.ones(shape, np.float32) for shape in shapes)).block_until_ready()
 
 
 @functools.cache

@@ -62,6 +62,10 @@ def _given(model: Model, batch: list[dict[str, Any]]) -> list[Faces]:
     if model.spec.straighten == "svd" and np.isfinite(points[..., :2]).all():  # as the paper tests it
         turn = landmarks.upright_angle(points, model.mean_face.points)
         return [host.measure(model, images, Roi.around(np.nan_to_num(points), turn), aligned=True)]
+    rotation = np.stack([example["rotation"] for example in batch])
+    if model.spec.straighten == "anchor" and np.isfinite(rotation).all():  # the most that a TSIR could give
+        roi = Roi.of_box(box)._replace(angle=rotations.anchor_angle(rotation))
+        return [host.measure(model, images, roi, aligned=True)]
     return estimate(images, boxes=list(box[:, None]), model=model)
 
 

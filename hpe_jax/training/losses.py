@@ -153,7 +153,7 @@ def axes_error(axes: Float[Array, "b 6"], rotation: Float[Array, "b 3 3"]) -> Fl
     held constant here, so that this loss can draw an axis straight through zero.
     """
     axes = axes.reshape(-1, 2, 3)
-    axes /= jax.lax.stop_gradient(smooth_norm(axes))[..., None]
+    axes /= jax.lax.stop_gradient(smooth_norm(axes, 0.1))[..., None]
     return ((axes - rotation.swapaxes(1, 2)[:, :2]) ** 2).sum((1, 2))
 
 
