@@ -69,7 +69,6 @@ def get_config() -> ConfigDict:
     config.hopeless_deg = 0.0  # if set, faces whose expected error passes it count for less
     config.loss = loss = ConfigDict()
     loss.geodesic = 1.0
-    loss.axes = 0.0  # it tells the back of a head from the front
     loss.landmarks = 1.0
     loss.cross_entropy = 0.1
     loss.squared_error = 2e-4

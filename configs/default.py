@@ -15,7 +15,7 @@ from hpe_configs import base
 
 def get_config() -> ConfigDict:
     config = base.get_config()
-    config.model.update(confidence=True, bins=False, local_contrast=True)
+    config.model.update(confidence=True, bins=False, local_contrast=True, back_zoom=1.4)
     config.model.update(tsir_backbone="small", tsir_reframes=True, tsir_limit=1.0)
     data = config.data
     data.train = (
@@ -31,7 +31,7 @@ def get_config() -> ConfigDict:
     config.augment.update(any_turn=0.22, shift=0.02, zoom=0.035, loose_boxes=0.3, nudge=True)
     config.augment.update(occlusion=0.15, worn=0.09, cut_off=0.08, backlight=0.05, drawn=0.025, blur=0.026)
     config.anchor_share = 1 / 24
-    config.loss.update(axes=4.0, turn=1e-4, face=10.0)
+    config.loss.update(coarse=0.5, turn=1e-4, face=10.0)
     config.optimizer.learning_rate = 1.3e-3
     config.batch_size, config.max_steps = 192, 35_000
     return config

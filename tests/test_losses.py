@@ -30,7 +30,6 @@ def exact_heads(rotation, points, turn):
         50 * jax.nn.one_hot(((angles + 99) // 3).astype(int), 66),
         angles,
         landmarks.turn(points, turn),
-        axes=30 * turned.swapaxes(1, 2)[:, :2].reshape(-1, 6),
     )
 
 
@@ -70,30 +69,7 @@ def test_a_coarse_label_asks_no_more_than_it_knows():
     azimuth = jnp.array([150, 150, 150, 150, jnp.nan])
     sample = sample_of(heads.rotation * jnp.nan, upright=jnp.array([-100.0, 0, 0, 0]), azimuth_deg=azimuth)
     error = jax.jit(losses.coarse_error)(heads, sample, jnp.zeros((5, 4)), 1.25)
-    np.testing.assert_allclose(error, [0, 0, 75 - 35, 45 - 25, 0], atol=0.01)
-
-
-def test_the_nearest_rotation_that_a_coarse_label_allows():
-    directions = jnp.array([[0.0, -20, 0], [-170, 10, 60], [40, 0, -5]])
-    found = rotations.turn(rotations.from_direction(directions), jnp.full(3, 100.0))
-    azimuth = jnp.array([150, 180, jnp.nan])
-    sample = sample_of(found * jnp.nan, upright=jnp.array([-100.0, 0, 0, 0]), azimuth_deg=azimuth)
-    allowed = jax.jit(losses.nearest_allowed)(found, sample, jnp.zeros((3, 4)))
-    np.testing.assert_allclose(
-        rotations.to_direction(rotations.turn(np.asarray(allowed), np.float32(-100))),
-        [[150 - 35, -20, 0], [-170, 10, 25], [40, 0, -5]],
-        atol=0.01,
-    )
-
-
-def test_the_loss_on_the_axes_turns_a_front_into_a_back():
-    """Backs a little to the left and to the right pull the geodesic loss in opposite ways."""
-    backs = rotations.from_direction(jnp.array([[170.0, 0, 0], [-170, 0, 0]]))
-    slope = jax.jit(jax.grad(lambda axes: losses.axes_error(jnp.stack([axes, axes]), backs).sum()))
-    axes = jnp.array([1.0, 0, 0, 0, 1, 0])
-    for _ in range(30):
-        axes -= 0.05 * slope(axes)
-    assert rotations.geodesic_angle(rotations.from_6d(np.asarray(axes)), np.asarray(backs)).max() < 10.1
+    np.testing.assert_allclose(error, [0, 5, 75 - 30, 45 - 25, 0], atol=0.01)
 
 
 def test_pitch_and_roll_count_for_less_towards_a_profile():
@@ -177,7 +153,7 @@ def marked_face():
 def test_augmented_pixels_landmarks_and_rotation_stay_together():
     config = base.get_config().augment
     config.update(occlusion=0.0, lighting=False, any_turn=0.5, loose_boxes=0.2)
-    samples = jax.jit(jax.vmap(lambda key: augment.augmented(key, marked_face(), 1.25, config)))(
+    samples = jax.jit(jax.vmap(lambda key: augment.augmented(key, marked_face(), SPEC, config)))(
         jax.random.split(jax.random.key(0), 16)
     )
     crops, samples = np.asarray(warp.warp(samples.window, samples.affine, 64)), jax.device_get(samples)
@@ -207,7 +183,7 @@ def test_masks_and_sunglasses_land_on_a_turned_face():
 def test_a_drawing_in_a_faces_place_is_no_head_and_has_no_pose():
     config = base.get_config().augment
     config.update(occlusion=0.0, lighting=False, blur=0.0, drawn=0.5)
-    samples = jax.jit(jax.vmap(lambda key: augment.augmented(key, marked_face(), 1.25, config)))(
+    samples = jax.jit(jax.vmap(lambda key: augment.augmented(key, marked_face(), SPEC, config)))(
         jax.random.split(jax.random.key(0), 16)
     )
     is_drawn = np.asarray(warp.warp(samples.window, samples.affine, 64)).mean((1, 2, 3)) > 25

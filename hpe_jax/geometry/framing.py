@@ -16,7 +16,7 @@ def of_turn(turn: Float[Array, "..."]) -> Float[Array, "... 4"]:
     return turn[..., None] * np.array([1, 0, 0, 0], np.float32)
 
 
-def of_roi(roi: Roi, margin: float) -> Float[Array, "... 4"]:
+def of_roi(roi: Roi, margin: Array | float) -> Float[Array, "... 4"]:
     """The framing whose crop is that of an ROI, which is given in the coordinates of the present crop."""
     xp = namespace(*roi)
     return xp.stack([roi.angle, roi.centre[..., 0], roi.centre[..., 1], xp.log(roi.size * margin / 2)], -1)

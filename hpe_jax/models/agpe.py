@@ -36,7 +36,7 @@ class Agpe(nn.Module):
             heads = Heads(rotations.from_angles(angles, spec.order), logits, angles)
         else:
             axes = output_layer(features, 6, "out_rotation") + np.eye(2, 3, dtype=np.float32).ravel()
-            heads = Heads(rotations.from_6d(axes), logits, angles, axes=axes)
+            heads = Heads(rotations.from_6d(axes), logits, angles)
         if spec.landmarks:
             heads = heads._replace(landmarks=landmark_head(features))
         if spec.confidence:

@@ -23,6 +23,7 @@ class PoseSpec:
     backbone: str = "compact"
     crop_size: int = 64
     crop_margin: float = 1.25  # a crop's side over the longer side of the face's box
+    back_zoom: float = 1.0  # how much wider the crop is from behind, where only the outline shows the pose
     colour: bool = False
     local_contrast: bool = False  # whether the nets also see the crop with its contrast evened out
     straighten: Literal["none", "tsir", "svd", "anchor"] = "tsir"  # the last two train on the labels' angles
@@ -57,6 +58,10 @@ class PoseSpec:
     @property
     def window_shape(self) -> tuple[int, int, int]:
         return (WINDOW_MARGIN * self.crop_size, WINDOW_MARGIN * self.crop_size, 3 if self.colour else 1)
+
+    def widening(self, rotation: Float[Array, "... 3 3"]) -> Float[Array, "..."]:
+        """The size of a head's ROI over that of its face. It grows from the profile to 135°."""
+        return self.back_zoom ** (-1.4 * rotation[..., 2, 2]).clip(0, 1)
 
     def place_window(self, roi: Roi) -> Placement:
         return place_window(roi, self.crop_size, self.crop_margin)
@@ -97,7 +102,6 @@ class Heads(NamedTuple):
     landmarks: Float[Array, "b 68 3"] | None = None
     head_logit: Float[Array, "b"] | None = None
     log_error: Float[Array, "b"] | None = None
-    axes: Float[Array, "b 6"] | None = None  # the 6D rotation, before it is made orthonormal
 
 
 class Outputs(NamedTuple):

@@ -19,13 +19,13 @@ from jaxtyping import Float
 from hpe_jax.arrays import Array, namespace, small_matmul
 from hpe_jax.geometry import boxes, rotations
 
-_NOISE_MEMORY_S = 1.0  # of the measurement noise, and of the place where the head rests
+_NOISE_MEMORY_S = 6.0  # of the measurement noise, and of the place where the head rests
 MAX_NOISE = 1.0  # the largest variance that is taken for noise
 _FIRST_NOISE = 0.2  # a guess, which counts as one measurement
 _SPREAD_MEMORY_S = 0.4
-_STILL_SPREAD = 1.8  # the variance about the resting place, over the noise, that noise alone seldom reaches
+_STILL_SPREAD = 1.7  # the variance about the resting place, over the noise, that noise alone seldom reaches
 _MAX_SPREAD = 5.0  # more is not remembered, so that the filter soon settles after a large movement
-_STILL_PROCESS_NOISE, _MOVING_PROCESS_NOISE = 1.5, 6e5  # accelerations' densities, over the noise
+_STILL_PROCESS_NOISE, _MOVING_PROCESS_NOISE = 8.0, 6e5  # accelerations' densities, over the noise
 COAST_S = 0.2  # the longest that a rate is extrapolated
 
 # Filters of three successive steps. Each removes one frequency, and leaves white noise's variance as it is.

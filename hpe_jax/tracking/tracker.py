@@ -117,7 +117,7 @@ def _follow(settings: Settings, scene: Scene, followed: Sequence[Track], cut_s: 
     """The tracks whose face is where they expect it, updated."""
     if not followed:
         return []
-    rois = tracks.predict(followed, scene.time_s)
+    rois = tracks.predict(followed, scene.time_s, settings.guide.spec)
     images = [scene.pyramid] * len(followed)
     faces = host.measure(settings.guide, images, rois, aligned=True, camera=settings.camera)
     kept = []

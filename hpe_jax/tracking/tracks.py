@@ -15,6 +15,7 @@ from hpe_jax.estimation.faces import Faces
 from hpe_jax.estimation.packing import Packing
 from hpe_jax.geometry import boxes, landmarks, rotations
 from hpe_jax.geometry.roi import Roi
+from hpe_jax.models.spec import PoseSpec
 from hpe_jax.tracking import appearance, kalman
 
 NOBODY = -1
@@ -57,12 +58,15 @@ class Track(NamedTuple):
         return appearance.Body(*(field[0] for field in self.estimate.body))
 
 
-def predict(tracks: Sequence[Track], time_s: float) -> Roi:
+def predict(tracks: Sequence[Track], time_s: float, spec: PoseSpec) -> Roi:
     """The ROI in which each track's face is expected."""
     places = np.array(
         [t.place + t.estimate.velocity[0] * min(time_s - t.seen_s, kalman.COAST_S) for t in tracks]
     )
-    return Roi(places[:, :2], np.exp(places[:, 2]), np.concatenate([t.estimate.angle for t in tracks]))
+    widening = spec.widening(np.concatenate([t.estimate.filter.rotation for t in tracks]))
+    return Roi(
+        places[:, :2], np.exp(places[:, 2]) * widening, np.concatenate([t.estimate.angle for t in tracks])
+    )
 
 
 def update(

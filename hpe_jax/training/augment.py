@@ -11,6 +11,7 @@ from ml_collections import ConfigDict
 from hpe_jax.arrays import Array
 from hpe_jax.geometry import boxes, framing, landmarks, rotations, warp, windows
 from hpe_jax.geometry.roi import Roi
+from hpe_jax.models.spec import PoseSpec
 from hpe_jax.training import occluders, photometric
 from hpe_jax.training.face_windows import Record
 from hpe_jax.training.photometric import BLURRED, sometimes
@@ -34,19 +35,20 @@ class Sample(NamedTuple):
     azimuth_deg: Float[Array, "..."]  # coarse, in the frame of the upright photo, where there is no rotation
 
 
-def plain(record: Record, margin: float) -> Sample:
+def plain(record: Record, spec: PoseSpec) -> Sample:
     """One face as `estimate` would see it."""
-    affine = Roi.of_box(record["box"]).affine(margin)
-    window = occluders.unread(record["window"].astype(jnp.float32), affine, margin)
-    return _sample(record, window, affine, margin, mirrored=False, angle=jnp.zeros(()))
+    affine = Roi.of_box(record["box"]).affine(spec.crop_margin)
+    window = occluders.unread(record["window"].astype(jnp.float32), affine, spec.crop_margin)
+    return _sample(record, window, affine, spec, mirrored=False, angle=jnp.zeros(()))
 
 
-def augmented(key: Array, record: Record, margin: float, config: ConfigDict) -> Sample:
+def augmented(key: Array, record: Record, spec: PoseSpec, config: ConfigDict) -> Sample:
     """One head mirrored, rotated, loosely boxed, hidden and degraded at random."""
-    keys, box = jax.random.split(key, 10), record["box"]
+    keys, box, margin = jax.random.split(key, 10), record["box"], spec.crop_margin
     if config.drawn:
         record = _perhaps_drawn(keys[9], record, config.drawn)
-    mirrored, angle = jax.random.bernoulli(keys[0]), random_angle(keys[1], config)
+    mirrored = jax.random.bernoulli(keys[0])
+    angle = random_angle(keys[1], config, any_turn=~_faces_away(record))
     affine = Roi.of_box(box).affine(margin)
     affine = warp.rotated(jnp.where(mirrored, warp.mirrored(affine), affine), angle)
     rotated = Roi.of_box(boxes.around(warp.to_crop(affine, record["landmarks"][:, :2])))
@@ -62,7 +64,7 @@ def augmented(key: Array, record: Record, margin: float, config: ConfigDict) -> 
     )
     window = photometric.expose(keys[7], window, config.lighting)
     window = sometimes(keys[8], config.cut_off, occluders.truncate, window, box)
-    return _sample(record, occluders.unread(window, affine, margin), affine, margin, mirrored, angle)
+    return _sample(record, occluders.unread(window, affine, margin), affine, spec, mirrored, angle)
 
 
 def without_steep_labels(record: Record, max_elevation_deg: float) -> Record:
@@ -73,11 +75,11 @@ def without_steep_labels(record: Record, max_elevation_deg: float) -> Record:
     return record | unlabelled | {"azimuth_deg": jnp.where(steep, azimuth, record["azimuth_deg"])}
 
 
-def random_angle(key: Array, config: ConfigDict) -> Float[Array, ""]:
+def random_angle(key: Array, config: ConfigDict, any_turn: Array | bool = True) -> Float[Array, ""]:
     """Mostly a slight lean, as in photos, and sometimes any in-plane rotation up to the config's largest."""
     u = jax.random.uniform(key, (3,), minval=1e-6)
     lean = config.turn_deg * jax.scipy.special.ndtri(u[0])
-    return jnp.where(u[1] < config.any_turn, config.max_turn_deg * (2 * u[2] - 1), lean)
+    return jnp.where(u[1] < any_turn * config.any_turn, config.max_turn_deg * (2 * u[2] - 1), lean)
 
 
 def random_jitter(key: Array) -> Float[Array, "4"]:
@@ -86,6 +88,11 @@ def random_jitter(key: Array) -> Float[Array, "4"]:
     u = jax.random.uniform(uniform_key, (2,))
     jitter = _JITTER * jax.random.normal(normal_key, (4,)) * jnp.where(u[0] < 0.1, 3.5, 1)
     return jitter + framing.of_turn(360 * u[1] * (u[0] < 0.01))
+
+
+def _faces_away(record: Record) -> Bool[Array, ""]:
+    """Hair alone seldom shows which way is up, so such heads are learnt only as they mostly stand."""
+    return (record["rotation"][2, 2] < -0.2) | (abs(record["azimuth_deg"]) > 100)
 
 
 def _perhaps_drawn(key: Array, record: Record, chance: float) -> Record:
@@ -112,7 +119,7 @@ def _box_error(key: Array, record: Record, margin: float, config: ConfigDict) ->
 
 
 def _sample(
-    record: Record, window: Array, affine: Array, margin: float, mirrored: Array | bool, angle: Array
+    record: Record, window: Array, affine: Array, spec: PoseSpec, mirrored: Array | bool, angle: Array
 ) -> Sample:
     """The labels, for a crop that shows the photo mirrored and then turned clockwise by `angle`."""
     points, box, scale = record["landmarks"], record["box"], warp.scale_of(affine)
@@ -121,9 +128,9 @@ def _sample(
     rotation = jnp.where(mirrored, rotations.mirror(record["rotation"]), record["rotation"])
     rotation = rotations.turn(rotation, angle)
 
-    anchor = rotations.anchor_angle(rotation)
+    anchor, margin = rotations.anchor_angle(rotation), spec.crop_margin
     anchor = jnp.where(jnp.isfinite(anchor), anchor, -angle)  # heads in photos are mostly upright
-    by_points = framing.of_roi(Roi.around(points.at[:, 2].set(0), anchor), margin)
+    by_points = framing.of_roi(Roi.around(points.at[:, 2].set(0), anchor), margin * spec.widening(rotation))
     by_box = framing.of_roi(
         Roi(warp.to_crop(affine, boxes.centre(box)[None])[0], boxes.side(box) / scale, anchor), margin
     )

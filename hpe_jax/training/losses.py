@@ -16,7 +16,8 @@ from hpe_jax.training.augment import Sample
 Terms = dict[str, Array]
 
 # How far a prediction may stray from a coarse label at no cost.
-_AZIMUTH_SLACK_DEG, _TILT_SLACK_DEG = 35, 25
+_AZIMUTH_SLACK_DEG, _TILT_SLACK_DEG = 30, 25
+_UNSEEN_DEG = 8  # the error that is taken to hide within that slack
 _BOX_SLACK = 0.15  # of the crop's half-width, and of the logarithm of its width
 
 
@@ -56,7 +57,7 @@ def pose_losses(
         has_pose, rotation = _labelled_rotation(sample.rotation)
         terms["turn"] = has_pose * turn_error(outputs.tsir[:, :2], rotations.anchor_angle(rotation))
         if outputs.tsir.shape[1] > 2:
-            terms["framing"] = framing_error(outputs.tsir, sample)
+            terms["framing"] = framing_error(outputs.tsir, sample, spec)
     return terms
 
 
@@ -71,10 +72,8 @@ def supervised(
     has_pose, rotation = _labelled_rotation(sample.rotation)
     rotation = rotations.turn(rotation, frames[:, 0])
     error = rotations.geodesic_angle(heads.rotation, rotation)
-    terms = {"geodesic": has_pose * error, "coarse": coarse_error(heads, sample, frames, spec.crop_margin)}
-    if heads.axes is not None:
-        target = jnp.where(has_pose[:, None, None], rotation, nearest_allowed(heads.rotation, sample, frames))
-        terms["axes"] = sample.is_head * axes_error(heads.axes, target)
+    coarse = coarse_error(heads, sample, frames, spec.crop_margin)
+    terms = {"geodesic": has_pose * error, "coarse": coarse}
     if heads.angles is not None:
         angles = rotations.to_angles(rotation, spec.order)
         weight = has_pose[:, None] * (abs(angles) <= BIN_LIMIT) * euler_weights(angles)
@@ -90,8 +89,9 @@ def supervised(
             terms = {name: weight * values for name, values in terms.items()}
         terms["face"] = optax.sigmoid_binary_cross_entropy(heads.head_logit, sample.is_head.astype(float))
         # The negative log-likelihood of an exponential, which is least where its scale is the mean error.
-        true_error = jnp.hypot(jax.lax.stop_gradient(error), sample.sigma_deg)  # the label errs too
-        terms["expected_error"] = has_pose * (true_error * jnp.exp(-heads.log_error) + heads.log_error)
+        error = jnp.where(has_pose, jnp.hypot(error, sample.sigma_deg), coarse + _UNSEEN_DEG)
+        likelihood = jax.lax.stop_gradient(error) * jnp.exp(-heads.log_error) + heads.log_error
+        terms["expected_error"] = (has_pose | jnp.isfinite(sample.azimuth_deg)) * likelihood
     return terms
 
 
@@ -146,29 +146,6 @@ def fine_agpl(angles: Array, turn: Array, anchor_angles: Array, anchor_turn: Arr
     return rotations.wrap(difference) ** 2
 
 
-def axes_error(axes: Float[Array, "b 6"], rotation: Float[Array, "b 3 3"]) -> Float[Array, "b"]:
-    """The squared chords from a 6D rotation's axes to the true ones.
-
-    Where front is taken for back, the geodesic loss pulls left and right in turn. The axes' lengths are
-    held constant here, so that this loss can draw an axis straight through zero.
-    """
-    axes = axes.reshape(-1, 2, 3)
-    axes /= jax.lax.stop_gradient(smooth_norm(axes, 0.1))[..., None]
-    return ((axes - rotation.swapaxes(1, 2)[:, :2]) ** 2).sum((1, 2))
-
-
-def nearest_allowed(
-    rotation: Float[Array, "b 3 3"], sample: Sample, frames: Float[Array, "b 4"]
-) -> Float[Array, "b 3 3"]:
-    """A predicted rotation, moved just far enough to agree with a coarse label. It carries no gradient."""
-    to_photo = jnp.nan_to_num(sample.upright[:, 0]) - frames[:, 0]
-    azimuth, elevation, tilt = rotations.to_direction(rotations.turn(rotation, to_photo)).T
-    astray = jnp.nan_to_num(rotations.wrap(azimuth - sample.azimuth_deg))
-    azimuth -= astray - astray.clip(-_AZIMUTH_SLACK_DEG, _AZIMUTH_SLACK_DEG)
-    direction = jnp.stack([azimuth, elevation, tilt.clip(-_TILT_SLACK_DEG, _TILT_SLACK_DEG)], -1)
-    return jax.lax.stop_gradient(rotations.turn(rotations.from_direction(direction), -to_photo))
-
-
 def coarse_error(
     heads: Heads, sample: Sample, frames: Float[Array, "b 4"], margin: float
 ) -> Float[Array, "b"]:
@@ -195,11 +172,13 @@ def turn_error(sin_cos: Float[Array, "b 2"], target: Float[Array, "b"]) -> Float
     return (jnp.degrees(sin_cos - _sin_cos(target)) ** 2).sum(-1)
 
 
-def framing_error(tsir: Float[Array, "b 5"], sample: Sample) -> Float[Array, "b"]:
+def framing_error(tsir: Float[Array, "b 5"], sample: Sample, spec: PoseSpec) -> Float[Array, "b"]:
     """TSIR's unsquared errors, summed, in hundredths of a radian and of the crop's half-width."""
     upright, coarse = jnp.nan_to_num(sample.upright), ~_labelled_rotation(sample.rotation)[0]
     turn = smooth_norm(tsir[:, :2] - _sin_cos(upright[:, 0]))
-    place = _misplacement(tsir[:, 1:], upright)
+    # A head with no rotation may be seen from any side, so it may have any widening.
+    widening = coarse * (tsir[:, 4] - upright[:, 3]).clip(0, np.log(spec.back_zoom))
+    place = _misplacement(tsir[:, 1:], upright.at[:, 3].add(widening))
     error = _past(turn, coarse * np.radians(_TILT_SLACK_DEG)) + _past(place, coarse * _BOX_SLACK)
     return 100 * sample.is_head * error
 

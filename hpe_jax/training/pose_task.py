@@ -88,7 +88,7 @@ class PoseTask:
 
     @functools.partial(jax.jit, static_argnums=0)
     def _held_out_terms(self, variables: PyTree, batch: PyTree) -> losses.Terms:
-        sample = jax.vmap(augment.plain, (0, None))(batch, self.spec.crop_margin)
+        sample = jax.vmap(lambda record: augment.plain(record, self.spec))(batch)
         outputs = self._net.apply(
             variables, sample.window, sample.affine, **self._known_turn(variables, sample)
         )
@@ -97,7 +97,7 @@ class PoseTask:
     def _augmented(self, key: Array, record: Record) -> augment.Sample:
         if (limit := self._config.data.max_elevation_deg) < 90:
             record = augment.without_steep_labels(record, limit)
-        return augment.augmented(key, record, self.spec.crop_margin, self._config.augment)
+        return augment.augmented(key, record, self.spec, self._config.augment)
 
     def _known_turn(self, variables: PyTree, sample: augment.Sample) -> dict[str, Array]:
         match self.spec.straighten:

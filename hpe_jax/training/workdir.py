@@ -32,7 +32,8 @@ _LATER_SETTINGS = {
     "tsir_only": False, "model.crop_margin": 1.25, "model.local_contrast": False, "model.tsir_limit": 0.6,
     "model.bins": True, "detector.fine": [[16, 0], [32, 1]], "detector.coarse": [96, 3],
     "detector.last_kernel": 3, "detector.contrast": "none", "detector.heads": False,
-    "data.shares": [], "data.other_scenes": [], "data.teacher": "", "augment.drawn": 0.0, "loss.axes": 0.0,
+    "data.shares": [], "data.other_scenes": [], "data.teacher": "", "augment.drawn": 0.0,
+    "model.back_zoom": 1.0,
 }  # fmt: skip
 
 
