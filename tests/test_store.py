@@ -64,6 +64,8 @@ RELEASED = {
         -2.9363, 3.579, -2.7751, 29.4077, 18.3953],
     2: [0.9888, -0.0862, 0.1216, 0.0056, -0.0105, 0.0016, 0.0689, 1.537,
         -2.9363, 3.579, -2.7751, 29.4077, 18.3953],
+    3: [0.9871, -0.1021, 0.1233, 0.0097, -0.0117, -0.0026, 0.0502, 1.5274,
+        -3.0285, -3.0374, 4.7983, -4.7157, 27.837, 21.6046],
 }  # fmt: skip
 
 
@@ -74,12 +76,16 @@ def test_files_of_each_released_format_give_the_outputs_that_they_gave(version, 
         "tsir_backbone": "tiny", "tsir_halves_input": True, "end_to_end": False, "order": "reordered",
         "head_units": 0, "readout": "continuous", "landmarks": True, "confidence": True, "refine_share": 0.0,
         "refine_steps": 20,
-    } | ({"tsir_reframes": True} if version == 2 else {})  # fmt: skip
+    } | ({"tsir_reframes": True} if version > 1 else {})  # fmt: skip
+    detector = None
+    if version == 3:
+        fields |= {"bins": False, "local_contrast": True, "tsir_limit": 1.0, "crop_margin": 1.25}
+        detector = {"fine": [[16, 0], [32, 1]], "coarse": [32, 1], "contrast": "stretched", "heads": True}
     pose = drawn(model.pose_net(PoseSpec(**fields)), (32, 32, 1), (2, 3))
     pose |= {"mean_face": load_model().mean_face._asdict()}
     for name, variables, spec in (
         (store.POSE_FILE, pose, fields),
-        (store.DETECTOR_FILE, drawn(Detector(DetectorSpec()), (16, 16, 1)), None),
+        (store.DETECTOR_FILE, drawn(Detector(DetectorSpec(**detector or {})), (16, 16, 1)), detector),
     ):
         checksum = store._checksum(traverse_util.flatten_dict(variables, sep="/"), spec)
         write_raw(
@@ -87,7 +93,7 @@ def test_files_of_each_released_format_give_the_outputs_that_they_gave(version, 
             variables,
             format_version=version,
             spec=spec,
-            **{"crc32": checksum} if version == 2 else {},
+            **{"crc32": checksum} if version > 1 else {},
         )
 
     loaded = load_model(tmp_path)

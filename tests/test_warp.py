@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 import scipy.ndimage
 
+from hpe_jax.estimation import tiles
 from hpe_jax.geometry import boxes, framing, warp, windows
 from hpe_jax.geometry.pyramid import MISSING, Pyramid, fill_missing
 from hpe_jax.geometry.roi import Roi
@@ -89,6 +90,11 @@ def test_opencv_and_xla_cut_the_same_windows(colour):
             window = np.full((32, 32, 3 if colour else 1), MISSING)
             windows.cut_window(pyramid, *place, window)
             np.testing.assert_allclose(expected, window, atol=1e-3)
+
+
+def test_images_of_any_size_need_only_five_shapes_of_tile():
+    sizes = np.exp(RNG.uniform(np.log(2), np.log(4000), (200, 2))).astype(int).tolist()
+    assert 1 < len({tile.shape for size in sizes for tile in tiles.plan(*size, 1)}) <= 5
 
 
 def test_missing_pixels_take_the_darkest_value_in_any_range():

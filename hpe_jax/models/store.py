@@ -15,7 +15,7 @@ from flax import traverse_util
 from hpe_jax.arrays import PyTree
 from hpe_jax.models.spec import DetectorSpec, PoseSpec
 
-FORMAT_VERSION = 3  # 1 has no checksum. In 1 and 2, a detector has no spec
+FORMAT_VERSION = 4  # 1 has no checksum. In 1 and 2, a detector has no spec. 4 adds `back_zoom`
 POSE_FILE, DETECTOR_FILE = "pose.safetensors", "detector.safetensors"
 
 
