@@ -66,7 +66,7 @@ def get_config() -> ConfigDict:
     optimizer.decay_epochs = 6  # for "steps"
 
     config.anchor_share = 0.125  # of each batch, the share that also goes through the anchor branch
-    config.hopeless_deg = 0.0  # if set, faces whose expected error passes it count for less
+    config.hopeless_deg = 0.0  # if set, faces whose expected error passes it are weighted by its inverse
     config.loss = loss = ConfigDict()
     loss.geodesic = 1.0
     loss.landmarks = 1.0

@@ -24,14 +24,14 @@ def get_config() -> ConfigDict:
         "heads_parquet:train",
         "rendered_heads:train",
     )
-    data.update(shares=(0.5, 0.08, 0.08, 0.34), max_elevation_deg=28.0, face_or_not=0.13)
+    data.update(shares=(0.56, 0.07, 0.08, 0.29), max_elevation_deg=28.0, face_or_not=0.13)
     data.other_scenes = ("scenes_parquet:train@no-faces", "head_scenes_parquet:train")
     data.scene_shares = (0.6, 0.33, 0.07)
     data.calibration = ("scenes_parquet:validation", "scenes_parquet:validation@no-faces")
-    config.augment.update(any_turn=0.22, shift=0.02, zoom=0.035, loose_boxes=0.3, nudge=True)
-    config.augment.update(occlusion=0.15, worn=0.09, cut_off=0.08, backlight=0.05, drawn=0.025, blur=0.026)
-    config.anchor_share = 1 / 24
-    config.loss.update(coarse=0.5, turn=1e-4, face=10.0)
-    config.optimizer.learning_rate = 1.3e-3
+    config.augment.update(any_turn=0.18, shift=0.02, zoom=0.035, loose_boxes=0.25, nudge=True)
+    config.augment.update(occlusion=0.13, worn=0.09, cut_off=0.08, backlight=0.05, drawn=0.025, blur=0.022)
+    config.anchor_share, config.hopeless_deg = 1 / 24, 5.0
+    config.loss.update(coarse=0.5, turn=1e-4, face=8.0)
+    config.optimizer.learning_rate = 1.1e-3
     config.batch_size, config.max_steps = 192, 35_000
     return config

@@ -66,8 +66,8 @@ def supervised(
 ) -> Terms:
     """One branch against the labels of the crop as that branch saw it, under its framings.
 
-    With `hopeless_deg`, faces are weighted by their uncertainty: one whose expected error passes it,
-    as where TSIR stood it on its head, counts for less.
+    With `hopeless_deg`, faces are weighted by their uncertainty, as in the likelihood of an exponential:
+    past it, in inverse proportion to their expected error. Otherwise those few would be most of the noise.
     """
     has_pose, rotation = _labelled_rotation(sample.rotation)
     rotation = rotations.turn(rotation, frames[:, 0])
@@ -85,8 +85,8 @@ def supervised(
         terms["landmarks"] = 100 * spec.crop_margin / 2 * distance * jnp.exp(-frames[:, 3])  # % of the box
     if heads.head_logit is not None and heads.log_error is not None:
         if hopeless_deg:
-            weight = jnp.minimum(hopeless_deg * jnp.exp(-jax.lax.stop_gradient(heads.log_error)), 1) ** 2
-            terms = {name: weight * values for name, values in terms.items()}
+            weight = jnp.minimum(hopeless_deg * jnp.exp(-jax.lax.stop_gradient(heads.log_error)), 1)
+            terms = {name: weight * values for name, values in terms.items()} | {"coarse": coarse}
         terms["face"] = optax.sigmoid_binary_cross_entropy(heads.head_logit, sample.is_head.astype(float))
         # The negative log-likelihood of an exponential, which is least where its scale is the mean error.
         error = jnp.where(has_pose, jnp.hypot(error, sample.sigma_deg), coarse + _UNSEEN_DEG)
