@@ -2,7 +2,7 @@
 
     python benchmarks/ablation.py DATA WORKDIRS [--seeds 0 1]
 
-DATA holds `faces/` and AFLW2000. A seed takes about 20 minutes on one core, and a stopped run goes on.
+DATA holds `faces/` and AFLW2000. A stopped run goes on where it was.
 """
 
 import argparse
@@ -23,15 +23,16 @@ from hpe_jax.training import loop
 from hpe_jax.training.workdir import read_history
 
 MAX_TURN_DEG = 60.0
-TSIR_STEPS = 8000
+STEPS, TSIR_STEPS = 2500, 8000
 ROWS = ("baseline", "agpl", "tsir", "both", "anchor")
 
 
 def config_of(row: str, data: Path, seed: int) -> ConfigDict:
     """Every row trains on the same turns. "anchor" is "tsir" with the true δ₀ in TSIR's place."""
     config = reduced.get_config(f"ablation_{row.replace('anchor', 'tsir')}")
+    config.model.update(backbone="slim", crop_size=48)
     config.augment.update(any_turn=0.5, max_turn_deg=MAX_TURN_DEG)
-    config.seed, config.data.path = seed, str(data)
+    config.seed, config.max_steps, config.data.path = seed, STEPS, str(data)
     if row == "anchor":
         config.model.straighten = "anchor"
     return config

@@ -2,8 +2,8 @@
 
     python -m hpe_jax.main --config=configs/reduced.py:ablation_both --data=PATH
 
-PATH holds `faces/` and AFLW2000. A run takes two to four minutes; docs/methods.md has the scores.
-The experiment keeps its method, losses and augmentation. Its nets, data and optimiser are those of "fast".
+PATH holds `faces/` and AFLW2000. A run takes about three minutes; docs/methods.md has the scores.
+The experiment keeps its method, losses and augmentation. Its nets, data and optimiser are the compact ones.
 """
 
 import importlib
@@ -15,9 +15,9 @@ from hpe_configs import base
 
 def get_config(experiment: str = "ablation_both") -> ConfigDict:
     config, compact = importlib.import_module(f"hpe_configs.{experiment}").get_config(), base.get_config()
-    config.model.update(backbone="slim", tsir_backbone="tiny", tsir_halves_input=True)
-    config.model.update(crop_size=48, colour=False, head_units=0)
+    for key in ("backbone", "tsir_backbone", "tsir_halves_input", "crop_size", "colour", "head_units"):
+        config.model[key] = compact.model[key]
     config.update(data=compact.data, optimizer=compact.optimizer, imagenet=False)
     config.data.test = ("faces_parquet:validation", "aflw2000")
-    config.batch_size, config.max_steps = 64, 2500
+    config.batch_size, config.max_steps = 64, 1000
     return config

@@ -124,4 +124,6 @@ def non_maxima(box: Float[Array, "n 4"]) -> Bool[Array, "n"]:
 
 
 def same_face(a: Float[Array, "... 4"], b: Float[Array, "... 4"]) -> Bool[Array, "..."]:
-    return (boxes.iou(a, b) > 0.35) | (boxes.containment(a, b) > 0.8)
+    """A box within another is a part of that face, unless it is far smaller: then it is someone behind."""
+    overlap = boxes.iou(a, b)
+    return (overlap > 0.35) | ((overlap > 0.1) & (boxes.containment(a, b) > 0.8))

@@ -29,7 +29,8 @@ REPORT_SCORE = 0.5  # from which a head is reported
 KEEP_SCORE = 0.15  # from which it is worth another pass, or another frame
 
 # Past this expected error, TSIR has often turned the face the wrong way up, or the box was far too large.
-_LOST_DEG, _CLOSER = 12.0, 0.7
+_LOST_DEG, _CLOSER = 25.0, 0.7
+_CONTRADICTION = 1.6  # a ratio of expected errors. Hair looks much the same upside down
 _NO_HEAD_DEG = 90.0  # added to the expected error where the net is sure that there is no head
 # How far off its crop a face may be: in degrees, as a share of its size, and in the logarithm of its size.
 _SETTLED = (15.0, 0.1, 0.14)
@@ -102,8 +103,10 @@ def step(model: Model, windows: Float[Array, "n s s c"], query: Query) -> Pass:
 
 
 def surer(earlier: Faces, later: Faces) -> Faces:
-    """For each face, the later pass's result, unless the earlier one expects the smaller error."""
-    return select(earlier.error_deg < later.error_deg, earlier, later)
+    """For each face, the pass that expects the smaller error. To contradict, a later one must be far surer."""
+    trace = (earlier.rotation * later.rotation).sum((-1, -2))  # under 1 for rotations over 90° apart
+    margin = namespace(trace).where(trace < 1, _CONTRADICTION, 1)
+    return select(earlier.error_deg < margin * later.error_deg, earlier, later)
 
 
 def score_features(

@@ -23,6 +23,10 @@ _CACHED_PHOTOS = 16384
 _PHOTO_LEVELS = 6
 _PASTE_LEVELS = (1, 1, 1, 1, 2, 2, 2)  # a face spans about 50 pixels of its record
 _CROPPED = 0.3  # of the heads that are pasted with much round them
+_CROWDED, _MAX_HIDDEN = (
+    0.4,
+    0.4,
+)  # the share of heads that are pasted over another, and the most that they hide
 _FACING, _AWAY = np.cos(np.radians([100, 125]))  # between these, a head may or may not show its face
 
 
@@ -66,7 +70,7 @@ class SceneWindows:
         heads = np.c_[_reduced(photo.heads[:, :4], level, -origin), photo.heads[:, 4]]
         ignore = _reduced(photo.ignore, level, -origin)
 
-        for _ in range((0, 0, 1, 2, 3, 4)[rng.integers(6)]):
+        for _ in range((0, 0, 1, 1, 2, 3)[rng.integers(6)]):
             source = self._pasted[np.searchsorted(self._thresholds, rng.random())]
             record = source[int(rng.integers(len(source)))]
             box = _paste(window, record, heads[:, :4], rng)
@@ -124,16 +128,20 @@ def _random_place(photo: _Photo, rng: np.random.Generator) -> tuple[int, np.ndar
 def _paste(
     window: np.ndarray, record: Record, heads: np.ndarray, rng: np.random.Generator
 ) -> np.ndarray | None:
-    """Blends a record in and returns its box, or does nothing if it would cover one of `heads`."""
+    """Blends a record in and returns its box, or does nothing if it would hide one of `heads`."""
     level = _PASTE_LEVELS[rng.integers(len(_PASTE_LEVELS))]
     size = len(record["window"]) >> level
     margin = max(0, 20 - size // 4)
-    x, y = corner = rng.integers(margin, WINDOW_SIZE - size - margin + 1, 2)
-    box = _reduced(record["box"], level, corner)
-    radius = int(min(size / 2, boxes.side(box) * rng.uniform(0.6, 1.4)))
-    if (
-        boxes.containment(boxes.from_centre(corner + size / 2, np.full(2, 1.8 * radius)), heads) > 0.15
-    ).any():
+    radius = int(min(size / 2, boxes.side(record["box"]) / 2**level * rng.uniform(0.6, 1.4)))
+    corner = rng.integers(margin, WINDOW_SIZE - size - margin + 1, 2)
+    if len(heads) and rng.random() < _CROWDED:  # in front of another head, and beside or below it
+        other, angle = heads[rng.integers(len(heads))], rng.uniform(-0.2, np.pi + 0.2)
+        reach = radius + boxes.side(other) * rng.uniform(0, 0.5)
+        middle = boxes.centre(other) + reach * np.array([np.cos(angle), np.sin(angle)])
+        corner = (middle - size / 2).clip(0, WINDOW_SIZE - size).astype(int)
+    (x, y), box = corner, _reduced(record["box"], level, corner)
+    covered = boxes.from_centre(corner + size / 2, np.full(2, 1.8 * radius))
+    if (boxes.containment(covered, heads) > _MAX_HIDDEN).any():
         return None
     gain = rng.uniform(0.12, 0.6) if rng.random() < 0.12 else 1  # in shadow, or against the light
     patch, target = gain * pyramid.reduce(record["window"], level), window[y : y + size, x : x + size]
