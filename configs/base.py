@@ -35,6 +35,7 @@ def get_config() -> ConfigDict:
     data.other_scenes = ()  # further sets of whole photos
     data.scene_shares = ()  # as `shares`, for `scenes` and then each of those
     data.face_or_not = 0.0  # the share of a pose net's examples that are cut from the whole photos
+    data.hard_positives = 0.0  # the share that are the faces of `scenes` which `mistakes_of` finds hardest
     data.mistakes_of = "default"  # the model whose detector picks the hard negatives, and is calibrated with
     data.max_elevation_deg = 90.0  # model-labelled faces that are steeper keep only a coarse azimuth
     data.teacher = ""  # a model to relabel the steep, turned and coarsely labelled heads, and add landmarks

@@ -24,10 +24,14 @@ def get_config() -> ConfigDict:
         "heads_parquet:train",
         "rendered_heads:train",
     )
-    data.update(shares=(0.56, 0.07, 0.08, 0.29), max_elevation_deg=28.0, face_or_not=0.13)
+    data.update(
+        shares=(0.56, 0.07, 0.08, 0.29), max_elevation_deg=28.0, face_or_not=0.13, hard_positives=0.045
+    )
     data.other_scenes = ("scenes_parquet:train@no-faces", "head_scenes_parquet:train")
     data.scene_shares = (0.6, 0.33, 0.07)
-    data.calibration = ("scenes_parquet:validation", "scenes_parquet:validation@no-faces")
+    data.calibration = tuple(
+        name.replace("train", "validation") for name in (data.scenes, *data.other_scenes)
+    )
     config.augment.update(any_turn=0.18, shift=0.02, zoom=0.035, loose_boxes=0.25, nudge=True)
     config.augment.update(occlusion=0.13, worn=0.09, cut_off=0.08, backlight=0.05, drawn=0.025, blur=0.022)
     config.anchor_share, config.hopeless_deg = 1 / 24, 5.0

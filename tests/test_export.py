@@ -66,7 +66,7 @@ def test_the_two_nets_agree_with_estimate_at_any_batch_size(photo, folder, suffi
     tiles = np.zeros((3, 256, 256, 1), np.float32)
     tiles[1, :128, :128, 0] = cv2.resize(photo.mean(-1), (128, 128), interpolation=cv2.INTER_AREA)
     cells = detector(tiles)
-    assert cells["score"][0].max() < 0.25 and cells["score"][1].max() > 0.6
+    assert cells["score"][0].max() < 0.1 and cells["score"][1].max() > 0.6
     assert boxes.iou(4 * np.asarray(cells["box"][1, cells["score"][1].argmax()]) + 1.5, FACE_BOX) > 0.7
 
 

@@ -65,9 +65,7 @@ def test_a_face_in_a_transparent_part_is_not_reported(photo):
     alpha = np.full((512, 1024, 1), 255, np.uint8)
     alpha[:, 512:] = 0
     Image.fromarray(np.dstack([np.tile(photo, (1, 2, 1)), alpha])).save("cut-out.png")
-    rows = table("cut-out.png")
-    assert all(float(row["x1"]) < 512 for row in rows)
-    assert_clean(rows[:1], photo, 1)
+    assert_clean(table("cut-out.png"), photo, 1)
 
 
 def test_files_are_told_by_what_they_hold(photo):

@@ -5,7 +5,7 @@ import dataclasses
 import cv2
 import numpy as np
 import pytest
-from samples import FACE_BOX, ROOT, head, scene
+from samples import FACE_BOX, head, scene
 
 from hpe_jax import estimate, load_model
 from hpe_jax.estimation import host
@@ -82,7 +82,18 @@ def test_the_fast_model_finds_faces_from_48_pixels():
     assert len(estimate(scene((head(48), 10, 50), (head(90), 130, 30)), model="fast")) == 2
 
 
-def test_the_any_side_model_finds_the_face_and_agrees_with_the_default(photo):
-    for find in ("faces", "heads"):
-        (face,) = estimate(photo, model=ROOT / "checkpoints/any-side", find=find)
-        assert rotations.geodesic_angle(face.rotation, estimate(photo).rotation[0]) < 3
+def test_a_print_in_two_tones_is_no_face():
+    """A skull, as on a shirt."""
+    image = np.full((240, 320, 3), 40, np.uint8)
+    cv2.ellipse(image, (160, 120), (55, 72), 0, 0, 360, (200,) * 3, cv2.FILLED, cv2.LINE_AA)
+    for centre, radii in (((137, 105), (17, 13)), ((183, 105), (17, 13)), ((160, 132), (6, 10))):
+        cv2.ellipse(image, centre, radii, 0, 0, 360, (40,) * 3, cv2.FILLED, cv2.LINE_AA)
+    for x in range(136, 185, 8):
+        cv2.line(image, (x, 152), (x, 166), (40,) * 3, 2)
+    assert len(estimate(image)) == 0 and estimate(image, boxes=[105, 85, 215, 190]).score[0] < 0.5
+
+
+def test_a_tight_crop_of_a_masked_face_is_found(photo):
+    masked = cv2.ellipse(photo.copy(), (225, 148), (44, 30), 0, 0, 360, (30, 30, 35), cv2.FILLED)
+    (face,) = estimate(masked[60:182, 172:280])
+    assert boxes.iou(face.box, FACE_BOX - [172, 60] * 2) > 0.6

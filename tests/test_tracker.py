@@ -8,6 +8,9 @@ from tracked import ids, run
 
 from hpe_jax import Camera, Tracker, estimate, load_model
 from hpe_jax.estimation import tiles
+from hpe_jax.geometry import rotations
+from hpe_jax.rendering.assets import load_assets
+from hpe_jax.rendering.clips import full_circle
 from hpe_jax.tracking import motion, smoother, tracker
 from hpe_jax.tracking.inputs import Scene
 
@@ -154,6 +157,20 @@ def test_the_backward_pass_takes_a_stream_with_no_faces_or_no_frames():
     assert [len(f) for _, _, f in smoother.smooth_stream([(0, 0.0, run([scene()])[0])] * 60)] == [0] * 60
 
 
-def test_a_signer_is_followed_throughout(data):
+def test_a_signer_is_followed_throughout_and_the_skull_on_his_shirt_is_not(data):
     follower = Tracker()
-    assert all(0 in follower.update(*frame).id for frame in read_video(data / "clips/signing.mkv"))
+    assert all(follower.update(*frame).id.tolist() == [0] for frame in read_video(data / "clips/signing.mkv"))
+
+
+def test_the_back_of_a_head_is_no_face(data):
+    follower = Tracker()
+    for frame in read_video(data / "faults/back-of-head.mp4"):
+        assert (abs(follower.update(*frame).azimuth) > 135).all()
+
+
+def test_a_head_that_turns_full_circle_keeps_its_id_and_its_pose(data):
+    follower, frames = Tracker(), list(full_circle(load_assets(data, "validation"), 0, frames=100))
+    results = [follower.update(frame.scene.image, frame.time_s) for frame in frames]
+    assert ids(results) == [[0]] * 100
+    truth = np.concatenate([frame.scene.rotations for frame in frames])
+    assert rotations.geodesic_angle(np.concatenate([f.rotation for f in results]), truth).mean() < 8

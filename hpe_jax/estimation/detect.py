@@ -23,9 +23,8 @@ Find = Literal["faces", "heads"]
 NO_PEAK = -100.0  # the logit of a cell that proposes nothing
 SMALLEST_FACE = 12  # that the detector finds reliably, in pixels of a pyramid level
 
-_HAND_OVER_SIZE = 14
 # A head shows a face if its nose points this near the camera, and its pose is this well known.
-_FACING_DEG, _KNOWN_DEG = 110, 20
+_FACING_DEG, _KNOWN_DEG = 120, 20
 _BLOCK = 256
 
 
@@ -55,9 +54,7 @@ def in_image(
     """What a tile's chosen cells propose, in the image's pixels."""
     owner, tile_cells = tile.owner[chosen], tile_cells[:, chosen]
     box, mapping = tile_cells[2:].T, tile.to_image[owner]
-    # A face at the small end of the detector's range is boxed better on the level before, if there is one.
-    answers = (owner >= 0) & ((boxes.side(box) >= _HAND_OVER_SIZE) | (mapping[:, 0] == 2**tile.first_level))
-    logit = namespace(box).where(answers, tile_cells[row_of(find)], NO_PEAK)
+    logit = namespace(box).where(owner >= 0, tile_cells[row_of(find)], NO_PEAK)
     return Proposals(box * mapping[:, :1] + mapping[:, 1:], logit)
 
 

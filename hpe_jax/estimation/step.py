@@ -28,8 +28,9 @@ MAX_PASSES = 3
 REPORT_SCORE = 0.5  # from which a head is reported
 KEEP_SCORE = 0.15  # from which it is worth another pass, or another frame
 
-# Past this expected error, TSIR has often turned the face the wrong way up, or the box was far too large.
-_LOST_DEG, _CLOSER = 25.0, 0.7
+# Past this expected error a face is lost. A caller's box is then often upside down or far too large, and
+# our detector's too small.
+_LOST_DEG, _CLOSER, _WIDER = 20.0, 0.7, 1.4
 _CONTRADICTION = 1.6  # a ratio of expected errors. Hair looks much the same upside down
 _NO_HEAD_DEG = 90.0  # added to the expected error where the net is sure that there is no head
 # How far off its crop a face may be: in degrees, as a share of its size, and in the logarithm of its size.
@@ -95,10 +96,11 @@ def step(model: Model, windows: Float[Array, "n s s c"], query: Query) -> Pass:
     following = Roi(
         warp.from_crop(to_image, found.centre[:, None])[:, 0],
         found.size * roi.size * spec.crop_margin / 2,
-        roi.angle + jnp.where(lost, 180, found.angle),
+        roi.angle + found.angle,
     )
-    closer = Roi(roi.centre, _CLOSER * roi.size, following.angle)
-    following = select(lost & jnp.isnan(query.prior), closer, following)  # our detector's boxes are tight
+    closer = Roi(roi.centre, _CLOSER * roi.size, roi.angle + 180)
+    wider = Roi(following.centre, _WIDER * roi.size, roi.angle)
+    following = select(lost, select(jnp.isnan(query.prior), closer, wider), following)
     return Pass(faces, query._replace(roi=following, aligned=~lost), (fits & ~lost) | given_up)
 
 

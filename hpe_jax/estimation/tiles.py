@@ -27,7 +27,6 @@ class Piece(NamedTuple):
 
 class Tile(NamedTuple):
     shape: Shape
-    first_level: int  # of the whole plan
     pieces: list[Piece]
     owner: Int[np.ndarray, "cells"]  # the piece that each of the detector's cells speaks for, or -1
     to_image: Float[np.ndarray, "pieces 5"]  # a scale, then the offsets of a box's four coordinates
@@ -60,7 +59,7 @@ def plan(height: int, width: int, first_level: int, shapes: tuple[Shape, ...] = 
         for shape in worth_trying
     )
     cheapest = min(options, key=lambda option: sum(math.prod(shape) + _TILE_COST for shape, _ in option))
-    return [_tile(shape, first_level, pieces, sizes) for shape, pieces in cheapest]
+    return [_tile(shape, pieces, sizes) for shape, pieces in cheapest]
 
 
 def draw(tile: Tile, pyramid: Pyramid) -> Float[Array, "h w 1"]:
@@ -132,14 +131,14 @@ def _shrunk(pieces: list[Piece], shape: Shape, shapes: tuple[Shape, ...]) -> tup
     return shape, pieces
 
 
-def _tile(shape: Shape, first_level: int, pieces: list[Piece], sizes: dict[int, Shape]) -> Tile:
+def _tile(shape: Shape, pieces: list[Piece], sizes: dict[int, Shape]) -> Tile:
     owner = np.full((shape[0] // STRIDE, shape[1] // STRIDE), -1, np.int16)
     to_image = []
     for index, (level, source, target) in enumerate(pieces):
         owner[tuple(map(_own_cells, source, target, sizes[level]))] = index
         y, x = ((s.start - t.start + 0.5) * 2**level - 0.5 for s, t in zip(source, target, strict=True))
         to_image.append((2**level, x, y, x, y))
-    return Tile(shape, first_level, pieces, owner.ravel(), np.array(to_image, np.float32))
+    return Tile(shape, pieces, owner.ravel(), np.array(to_image, np.float32))
 
 
 def _own_cells(source: slice, target: slice, length: int) -> slice:

@@ -1,6 +1,7 @@
-"""Hard-negative mining: a detector's mistakes on whole photos, from which both nets learn what is no head."""
+"""Hard-example mining in whole photos: what a model takes for a head, and the heads that it doubts."""
 
 import functools
+import math
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ from jaxtyping import Float
 from hpe_jax.estimation import host, tiles
 from hpe_jax.geometry import boxes
 from hpe_jax.geometry.pyramid import Pyramid
+from hpe_jax.geometry.roi import Roi
 from hpe_jax.models.model import Model
 from hpe_jax.models.spec import PoseSpec
 from hpe_jax.training.face_windows import Record, Records, make_record, records_key
@@ -18,6 +20,7 @@ _MAX_OVERLAP = 0.13  # with a labelled or doubtful face
 _MAX_CONTAINMENT = 0.7
 _MIN_SIZE = 18
 _MIN_MISTAKE = 0.08  # the detector's score
+_HARD_SHARE = 0.12  # of the faces
 _WIDE_STRIDES = (0.55, 1.3)  # finer than for other faces, to leave room round them for loose boxes
 _UNLABELLED = {"rotation": np.full((3, 3), np.nan), "landmarks": np.full((68, 3), np.nan)}
 
@@ -52,6 +55,29 @@ def scene_records(scenes: Any, spec: PoseSpec, model: Model | None, per_photo: i
 
     digest = fingerprint(model and model.detector.variables)
     return Records(f"{records_key(scenes, spec)} {per_photo} {digest}", per_photo * len(scenes), make)
+
+
+def hard_positives(scenes: Any, spec: PoseSpec, model: Model) -> Records:
+    """Windows round the photos' faces on which the model expects its largest errors.
+
+    Such faces are blurred, dark or half hidden, so they have at most a rough azimuth.
+    """
+    errors = {}
+    for photo, scene in enumerate(scenes):
+        large = np.flatnonzero(boxes.side(scene["boxes"]) > _MIN_SIZE)
+        faces = host.measure(model, [Pyramid(scene["image"])] * len(large), Roi.of_box(scene["boxes"][large]))
+        errors |= {(photo, face): error for face, error in zip(large, faces.error_deg, strict=True)}
+    hardest = sorted(errors, key=errors.__getitem__)[-math.ceil(_HARD_SHARE * len(errors)) :]
+
+    def make(index: int) -> Record:
+        photo, face = hardest[index]
+        scene, stride = scenes[photo], np.random.default_rng(index).uniform(*_WIDE_STRIDES)
+        labels = {"box": scene["boxes"][face], "azimuth_deg": scene["azimuths_deg"][face]}
+        return make_record({"image": scene["image"], **_UNLABELLED, **labels}, spec, stride)
+
+    return Records(
+        f"{records_key(scenes, spec)} hard {fingerprint(model.pose.variables)}", len(hardest), make
+    )
 
 
 def hard_negatives(model: Model, scene: Scene) -> Float[np.ndarray, "n 4"]:

@@ -20,7 +20,7 @@ from hpe_jax.models.model import Model, load_model, pose_net
 from hpe_jax.models.spec import PoseSpec
 from hpe_jax.training import augment, face_windows, losses, sources
 from hpe_jax.training.face_windows import Record, Records
-from hpe_jax.training.mining import scene_records
+from hpe_jax.training.mining import hard_positives, scene_records
 from hpe_jax.training.task import init_variables, warm_started
 
 _MEAN_FACE_SAMPLES = 4096
@@ -132,6 +132,10 @@ class PoseTask:
                 data.face_or_not * share
                 for share in sources.shares(scenes, data.scene_shares, "data.scene_shares")
             ]
+        if data.hard_positives:
+            photos = sources.load(data.scenes, data)
+            parts += [self._cached(hard_positives(photos, self.spec, load_model(data.mistakes_of)), photos)]
+            weights = [*np.multiply(weights, 1 - data.hard_positives), data.hard_positives]
         return sources.mix(parts, weights, self._config.seed)
 
     def _mean_face(self) -> landmarks.MeanFace:
