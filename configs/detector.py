@@ -17,8 +17,8 @@ def get_config() -> ConfigDict:
     config, pose_data = base.get_config(), default.get_config().data
     config.task = "detector"
     config.detector.update(coarse=(64, 3), contrast="stretched", heads=True)
-    config.data.update(train=pose_data.train, shares=(0.36, 0.24, 0.17, 0.23))
-    config.data.update(other_scenes=pose_data.other_scenes, scene_shares=(0.5, 0.36, 0.14))
+    config.data.update(train=pose_data.train, shares=(0.36, 0.3, 0.17, 0.17))
+    config.data.update(other_scenes=pose_data.other_scenes, scene_shares=(0.58, 0.26, 0.16))
     config.data.test = ("scenes_parquet:validation",)
     config.augment.update(turn_deg=10.0, any_turn=0.3, max_turn_deg=125.0, blur=0.014, occlusion=0.15)
     config.batch_size = 64

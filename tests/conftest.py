@@ -28,7 +28,7 @@ _CORE = {
 }
 jaxtyping.install_import_hook(
     [f"hpe_jax.{package}.{name}" for package, names in _CORE.items() for name in names.split()],
-    os.environ.get("TC", "beartype.beartype(conf=beartype.BeartypeConf(is_pep484_tower=True))"),
+    "beartype.beartype(conf=beartype.BeartypeConf(is_pep484_tower=True))",
 )
 
 

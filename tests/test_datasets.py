@@ -9,8 +9,8 @@ from PIL import Image
 from samples import head
 
 from hpe_datasets import MissingDataError, biwi, load
-from hpe_datasets.base import Builder
 from hpe_datasets.faces_parquet import FacesParquet
+from hpe_datasets.scenes_parquet import ScenesParquet
 from hpe_datasets.the300w import parse_points
 from hpe_jax import estimate
 from hpe_jax.geometry import boxes, landmarks, rotations
@@ -78,17 +78,20 @@ def test_litter_and_windows_line_ends_change_nothing(own_data, tmp_path, name, f
         np.testing.assert_equal(messy, clean)
 
 
-def test_faces_prepared_by_the_first_release_still_open(own_data, tmp_path):
-    class FirstRelease(FacesParquet, skip_registration=True):
-        name, VERSION, SUPPORTED_VERSIONS = "faces_parquet", tfds.core.Version("1.0.0"), []
-        _features = Builder._features
+@pytest.mark.parametrize(("kind", "added"), [(FacesParquet, "sigma_deg"), (ScenesParquet, "azimuths_deg")])
+def test_data_prepared_by_the_first_release_still_opens(kind, added, own_data, tmp_path):
+    class FirstRelease(kind, skip_registration=True):
+        name, VERSION, SUPPORTED_VERSIONS = kind.name, tfds.core.Version("1.0.0"), []
+
+        def _features(self):
+            return {key: value for key, value in super()._features().items() if key != added}
 
         def _example(self, name, row):
-            return {key: value for key, value in super()._example(name, row).items() if key != "sigma_deg"}
+            return {key: value for key, value in super()._example(name, row).items() if key != added}
 
     FirstRelease(source=own_data, data_dir=tmp_path).download_and_prepare()
-    builder = FacesParquet(source=own_data, data_dir=tmp_path, version="1.0.0")
-    assert names(builder.as_data_source("train")) == names(load("faces_parquet:train", own_data))
+    builder = kind(source=own_data, data_dir=tmp_path, version="1.0.0")
+    assert names(builder.as_data_source("train")) == names(load(f"{kind.name}:train", own_data))
 
 
 def test_pts_files_as_windows_saves_them():

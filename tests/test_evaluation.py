@@ -40,10 +40,10 @@ def test_errors_match_a_worked_example():
 
 def test_repeats_are_false_faces_and_ignored_regions_are_not():
     scene = {
-        "boxes": np.array([[0, 0, 50, 50], [60, 0, 110, 50], [0, 60, 20, 80]]),
-        "ignore": np.array([[200, 0, 230, 30]]),
+        "boxes": np.float32([[0, 0, 50, 50], [60, 0, 110, 50], [0, 60, 20, 80]]),
+        "ignore": np.float32([[200, 0, 230, 30]]),
     }
-    found = faces_with(box=np.array([[0, 0, 50, 50], [2, 2, 52, 52], [200, 0, 235, 35], [300, 0, 340, 40]]))
+    found = faces_with(box=np.float32([[0, 0, 50, 50], [2, 2, 52, 52], [200, 0, 235, 35], [300, 0, 340, 40]]))
     summary = metrics.summarise_detections([(scene, found)])
     assert (summary["faces"], summary["missed"], summary["false_faces_per_photo"]) == (2, 1, 2)
 

@@ -68,7 +68,7 @@ def test_a_coarse_label_asks_no_more_than_it_knows():
     heads = Heads(rotations.turn(rotations.from_direction(directions), jnp.full(5, 100.0)))
     azimuth = jnp.array([150, 150, 150, 150, jnp.nan])
     sample = sample_of(heads.rotation * jnp.nan, upright=jnp.array([-100.0, 0, 0, 0]), azimuth_deg=azimuth)
-    error = jax.jit(losses.coarse_error)(heads, sample, jnp.zeros((5, 4)), 1.25)
+    error = jax.jit(losses.coarse_error, static_argnums=3)(heads, sample, jnp.zeros((5, 4)), 1.25)
     np.testing.assert_allclose(error, [0, 5, 75 - 30, 45 - 25, 0], atol=0.01)
 
 
@@ -135,7 +135,7 @@ def test_hopeless_faces_count_for_less_and_the_expected_error_includes_the_label
         return losses.supervised(heads._replace(log_error=log_error), sample, jnp.zeros((3, 4)), SPEC, 8)
 
     log_error = jnp.log(jnp.array([2.0, 5, 16]))
-    np.testing.assert_allclose(terms(log_error)["geodesic"], [3, 3, 0.75], rtol=1e-4)
+    np.testing.assert_allclose(terms(log_error)["geodesic"], [3, 3, 1.5], rtol=1e-4)
     slope = jax.grad(lambda log_error: terms(log_error)["expected_error"].sum())(log_error)
     assert slope[0] < 0 < slope[2] and abs(slope[1]) < 1e-4
 

@@ -1,7 +1,9 @@
-"""Relabelling by a teacher, calibrating the score, and the refinement's share of an answer."""
+"""Relabelling by a teacher, mining, calibrating the score, and the refinement's share of an answer."""
 
 import dataclasses
 
+import cv2
+import generated
 import numpy as np
 import pytest
 from samples import FACE_BOX, head, scene
@@ -11,7 +13,7 @@ import hpe_datasets
 from hpe_jax import estimate, load_model
 from hpe_jax.geometry import boxes, rotations
 from hpe_jax.geometry.refine import refine
-from hpe_jax.training import calibration
+from hpe_jax.training import calibration, mining
 from hpe_jax.training.teacher import relabelled
 
 NOTHING = {"rotation": np.full((3, 3), np.nan), "landmarks": np.full((68, 3), np.nan), "box": FACE_BOX}
@@ -37,6 +39,20 @@ def test_an_exact_rotation_is_kept_and_a_steep_model_labelled_one_moves(photo):
     assert exact["rotation"] is steep and np.isfinite(exact["landmarks"]).all()
     before, after = (rotations.geodesic_angle(r, face.rotation) for r in (steep, modelled["rotation"]))
     assert after < 0.5 * before
+
+
+def test_the_face_that_the_model_doubts_most_is_mined_with_its_azimuth(tmp_path):
+    blurred = cv2.GaussianBlur(head(60), (0, 0), 5)
+    photo = {
+        "image": generated.encoded(scene((head(60), 10, 60), (blurred, 170, 60))),
+        "boxes": [[41, 95, 99, 151], [201, 95, 259, 151]],
+        "rotations": [generated.matrix([0, yaw, 0]).ravel().tolist() for yaw in (-10, 20)],
+    }
+    generated.write_parquet(tmp_path / "scenes", train=[photo])
+    model = load_model()
+    (record,) = mining.hard_positives(hpe_datasets.load("scenes_parquet:train", tmp_path), model.spec, model)
+    assert record["is_head"] and record["azimuth_deg"] == pytest.approx(20, abs=1e-3)
+    assert np.isnan(record["rotation"]).all()
 
 
 def test_logistic_regression_recovers_the_weights_that_drew_the_labels():

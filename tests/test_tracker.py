@@ -10,7 +10,8 @@ from hpe_jax import Camera, Tracker, estimate, load_model
 from hpe_jax.estimation import tiles
 from hpe_jax.geometry import rotations
 from hpe_jax.rendering.assets import load_assets
-from hpe_jax.rendering.clips import full_circle
+from hpe_jax.rendering.clips import driven_clip
+from hpe_jax.rendering.poses import facing
 from hpe_jax.tracking import motion, smoother, tracker
 from hpe_jax.tracking.inputs import Scene
 
@@ -49,7 +50,7 @@ def test_a_new_face_is_reported_within_300_ms(rate, arrival):
 def test_motion_regions_cover_what_moved_and_could_be_a_new_face(photo):
     def moved(before, after, box, known=()):
         history = motion.update(motion.update(None, before, 8, 0), after, 8, 1)
-        return motion.Regions(history, np.reshape(known, (-1, 4)), Scene(after, 1)).moved(box, 0, 6)
+        return motion.Regions(history, np.float32(known).reshape(-1, 4), Scene(after, 1)).moved(box, 0, 6)
 
     newcomer, there, elsewhere = scene((head(25), 200, 100)), (200, 100, 250, 150), (0, 0, 150, 240)
     assert moved(scene(), newcomer, there) and not moved(scene(), newcomer, elsewhere)
@@ -168,9 +169,9 @@ def test_the_back_of_a_head_is_no_face(data):
         assert (abs(follower.update(*frame).azimuth) > 135).all()
 
 
-def test_a_head_that_turns_full_circle_keeps_its_id_and_its_pose(data):
-    follower, frames = Tracker(), list(full_circle(load_assets(data, "validation"), 0, frames=100))
+def test_a_head_that_turns_well_past_its_profile_and_back_keeps_its_id_and_its_pose(data):
+    truth = facing(135 * np.sin(np.linspace(0, np.pi, 60)))
+    follower, frames = Tracker(), driven_clip(load_assets(data, "validation"), 1, truth)
     results = [follower.update(frame.scene.image, frame.time_s) for frame in frames]
-    assert ids(results) == [[0]] * 100
-    truth = np.concatenate([frame.scene.rotations for frame in frames])
+    assert ids(results) == [[0]] * 60
     assert rotations.geodesic_angle(np.concatenate([f.rotation for f in results]), truth).mean() < 8

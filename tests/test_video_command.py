@@ -245,7 +245,7 @@ def test_a_pure_turn_about_the_neck_moves_nothing_in_opentrack():
     ],
 )
 def test_opentrack_follows_the_surest_large_face(sizes, scores, followed, chosen):
-    faces = dataclasses.replace(posed([0, 0]), box=np.outer(sizes, [0, 0, 1, 1]), score=np.array(scores))
+    faces = dataclasses.replace(posed([0, 0]), box=np.outer(sizes, [0.0, 0, 1, 1]), score=np.array(scores))
     assert udp.choose(faces, followed) == chosen
 
 

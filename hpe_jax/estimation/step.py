@@ -105,7 +105,7 @@ def step(model: Model, windows: Float[Array, "n s s c"], query: Query) -> Pass:
 
 
 def surer(earlier: Faces, later: Faces) -> Faces:
-    """For each face, the pass that expects the smaller error. To contradict, a later one must be far surer."""
+    """For each face, the pass that expects less error. To contradict, a later one must be far surer."""
     trace = (earlier.rotation * later.rotation).sum((-1, -2))  # under 1 for rotations over 90° apart
     margin = namespace(trace).where(trace < 1, _CONTRADICTION, 1)
     return select(earlier.error_deg < margin * later.error_deg, earlier, later)

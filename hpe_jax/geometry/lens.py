@@ -75,7 +75,7 @@ def _invert(function: Callable[[Array, Array], Point], u: Array, v: Array) -> Po
     """
     xp = namespace(u, v)
 
-    def attempt(_: int, search: _Search) -> _Search:
+    def attempt(_: Array | int, search: _Search) -> _Search:
         x, y = search.x + search.step_x, search.y + search.step_y
         fx, fy = function(xp.stack([x, x + _PROBE, x]), xp.stack([y, y, y + _PROBE]))
         (a, b), (c, d) = (fx[1:] - fx[0]) / _PROBE, (fy[1:] - fy[0]) / _PROBE

@@ -97,7 +97,7 @@ def _solve_jvp(max_steps: int, tolerance: float, primals: PyTree, tangents: PyTr
     """A `while_loop` has no reverse-mode gradient, so derivatives take the same steps in a counted loop."""
 
     def counted(face: MeanFace, target: Array, fit: _Fit) -> _Fit:
-        def step(_: int, fit: _Fit) -> _Fit:
+        def step(_: Array, fit: _Fit) -> _Fit:
             return jax.tree.map(
                 functools.partial(jnp.where, fit.converged), fit, _step(tolerance, face, target, fit)
             )

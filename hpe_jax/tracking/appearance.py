@@ -158,7 +158,7 @@ def describe(
     return Descriptor(np.c_[np.log(brightness), chroma, np.sqrt(deviation / brightness)], weight)
 
 
-def distance(a: Descriptor, b: Descriptor) -> Float[np.ndarray, "*people"]:
+def distance(a: Descriptor, b: Descriptor) -> Float[Array, "*people"]:
     """The log odds that two descriptors are of different people, from the parts that both saw."""
     weight = _WEIGHTS * np.minimum(np.minimum(a.weight, b.weight), 1)
     head, clothes = weight * ~_IS_CLOTHES, weight * _IS_CLOTHES

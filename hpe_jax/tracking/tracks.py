@@ -20,6 +20,8 @@ from hpe_jax.tracking import appearance, kalman
 
 NOBODY = -1
 SUDDEN_CHANGE = 0.1  # of the template: more than a face's own motion makes between two frames
+_CLEAR_DEG = 7.0  # the expected error up to which a measurement is trusted in full
+_POWERS = np.array([2, 2, 4, 3], np.float32)  # of the trust, for each number of `Track.skull`
 _IN_PLANE = np.array([1, 1, 0], np.float32)
 
 
@@ -40,6 +42,7 @@ class Track(NamedTuple):
     seen_s: float
     template: Float[np.ndarray, "cells"]
     first_s: float  # when it got its id
+    skull: Float[np.ndarray, "4"]  # a running mean of `_skull`, in which doubtful measurements count little
     change: float = 1.0  # of the template at the last measurement: 0 is none, and 1 an unrelated picture
     drift: float = 1.0  # the changes since `descriptor` was last updated, added up
     descriptor: appearance.Descriptor | None = None  # the mean of the last few
@@ -59,14 +62,19 @@ class Track(NamedTuple):
 
 
 def predict(tracks: Sequence[Track], time_s: float, spec: PoseSpec) -> Roi:
-    """The ROI in which each track's face is expected."""
-    places = np.array(
-        [t.place + t.estimate.velocity[0] * min(time_s - t.seen_s, kalman.COAST_S) for t in tracks]
-    )
-    widening = spec.widening(np.concatenate([t.estimate.filter.rotation for t in tracks]))
-    return Roi(
-        places[:, :2], np.exp(places[:, 2]) * widening, np.concatenate([t.estimate.angle for t in tracks])
-    )
+    """The ROI in which each track's face is expected.
+
+    Doubtful landmarks, as from behind, shrink and stray, and would carry the ROI off. It then keeps to where
+    the skull has been.
+    """
+    rois = []
+    for track in tracks:
+        dt = _trust(track.face) * min(time_s - track.seen_s, kalman.COAST_S)
+        place, skull = track.place + dt * track.estimate.velocity[0], _skull(track.estimate)
+        rois.append([*place, skull[3]] + (track.skull - skull))
+    roi = np.array(rois, np.float32)
+    widening = spec.widening(np.concatenate([track.estimate.filter.rotation for track in tracks]))
+    return Roi(roi[:, :2], np.exp(roi[:, 2]) * widening, roi[:, 3])
 
 
 def update(
@@ -86,13 +94,16 @@ def update(
     template = appearance.template(frame, estimate.body.axes[0])
     face = dataclasses.replace(face, **estimate.smoothed) if smooth else face
     if track is None:
-        return Track(NOBODY, estimate, face, time_s, template, time_s)
+        return Track(NOBODY, estimate, face, time_s, template, time_s, _skull(estimate))
+    lag = track.skull - (skull := _skull(estimate))
+    lag[3] = (lag[3] + 180) % 360 - 180
     change = 1 - float(template @ track.template)
     return track._replace(
         estimate=estimate,
         face=face,
         seen_s=time_s,
         template=template,
+        skull=skull + (1 - _trust(face) ** _POWERS) * lag,
         change=change,
         drift=track.drift + change,
     )
@@ -133,6 +144,15 @@ def compiled_estimate() -> Callable[..., Estimate]:
 
     run(*example)
     return run
+
+
+def _trust(face: Faces) -> float:
+    return min(1.0, _CLEAR_DEG / float(face.error_deg[0]))
+
+
+def _skull(estimate: Estimate) -> Float[np.ndarray, "4"]:
+    """Its centre, which stays put as the head turns, the face's log size, and the ROI's angle."""
+    return np.concatenate([estimate.body.axes[0, 3], estimate.filter.place[0, 2:], estimate.angle])
 
 
 def _new_filter(face: Faces) -> kalman.Filter:

@@ -110,7 +110,8 @@ def _box_error(key: Array, record: Record, margin: float, config: ConfigDict) ->
     normal_key, uniform_key = jax.random.split(key)
     u = jax.random.uniform(uniform_key, (5,))
     n = jax.random.normal(normal_key, (3,)) * jnp.where(u[3] < 0.25, 2.2, 1)
-    loose = (u[4] < config.loose_boxes) & record["is_head"]
+    # A tight box round a hidden face would give its pose away, and no user has one.
+    loose = (u[4] < config.loose_boxes * (1 + 3 * _faces_away(record))) & record["is_head"]
     room = _OVERHANG * len(record["window"]) / (2 * windows.REACH * boxes.side(record["box"]))
     tightest, loosest = np.log(_LOOSE_SIZES[0]), jnp.log(jnp.minimum(room, _LOOSE_SIZES[1]))
     width = jnp.where(loose, tightest + u[2] * (loosest - tightest), config.zoom * n[2])

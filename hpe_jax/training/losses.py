@@ -4,7 +4,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import optax
-from jaxtyping import Float
+from jaxtyping import Bool, Float
 
 from hpe_jax.arrays import Array, smooth_norm
 from hpe_jax.geometry import framing, rotations
@@ -26,7 +26,7 @@ def pose_losses(
     sample: Sample,
     spec: PoseSpec,
     hopeless_deg: float = 0,
-    anchor_weight: Float[Array, "a"] | None = None,
+    anchor_weight: Bool[Array, "a"] | None = None,
     anchor_share: float = 1.0,
 ) -> Terms:
     """Every term that the outputs allow.
@@ -36,7 +36,7 @@ def pose_losses(
       sample: the labels.
       spec: the net's.
       hopeless_deg: see `supervised`.
-      anchor_weight: 1 for each twin, and 0 for those that only pad this device's batch.
+      anchor_weight: true for each twin, and false for those that only pad this device's batch.
       anchor_share: the share of the batch, over all devices, that has a twin.
     """
     terms = supervised(outputs.heads, sample, outputs.framing, spec, hopeless_deg)

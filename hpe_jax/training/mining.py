@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from jaxtyping import Float
 
-from hpe_jax.estimation import host, tiles
+from hpe_jax.estimation import detect, host, tiles
 from hpe_jax.geometry import boxes
 from hpe_jax.geometry.pyramid import Pyramid
 from hpe_jax.geometry.roi import Roi
@@ -80,11 +80,13 @@ def hard_positives(scenes: Any, spec: PoseSpec, model: Model) -> Records:
     )
 
 
-def hard_negatives(model: Model, scene: Scene) -> Float[np.ndarray, "n 4"]:
-    """The boxes that the detector proposes where there is no head, likeliest first."""
-    pyramid = Pyramid(scene["image"])
-    found = host.propose(model, pyramid, tiles.cover(pyramid, 1), "heads", _MIN_MISTAKE).box
-    return found[(_overlap(found, scene) < 1) & (boxes.side(found) > _MIN_SIZE)]
+def mistakes(model: Model, scene: Scene) -> tuple[Float[np.ndarray, "n 4"], Float[np.ndarray, "m 4"]]:
+    """The boxes that the detector proposes on no head, likeliest first, and the heads that it misses."""
+    pyramid, heads = Pyramid(scene["image"]), scene["boxes"]
+    found, logit = host.propose(model, pyramid, tiles.cover(pyramid, 1), "heads", _MIN_MISTAKE)
+    is_false = (_overlap(found, scene) < 1) & (boxes.side(found) > _MIN_SIZE)
+    is_missed = ~detect.same_face(heads[:, None], found[logit > 0]).any(-1) & (boxes.side(heads) > _MIN_SIZE)
+    return found[is_false], heads[is_missed]
 
 
 def _picks(model: Model, scene: Scene, count: int, rng: np.random.Generator) -> list[Pick]:
@@ -94,7 +96,7 @@ def _picks(model: Model, scene: Scene, count: int, rng: np.random.Generator) -> 
     sideways = {key: scene[key][:, [1, 0, 3, 2]] for key in ("boxes", "ignore")}
     sideways["image"] = np.ascontiguousarray(scene["image"].swapaxes(0, 1))
     for photo, most in ((scene, count // 2), (sideways, count // 4)):
-        picks += [(photo["image"], box, False) for box in hard_negatives(model, photo)[:most]]
+        picks += [(photo["image"], box, False) for box in mistakes(model, photo)[0][:most]]
     return picks
 
 

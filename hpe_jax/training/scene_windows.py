@@ -15,7 +15,7 @@ from hpe_jax.geometry import boxes, pyramid, windows
 from hpe_jax.geometry.pyramid import Pyramid
 from hpe_jax.models.model import Model
 from hpe_jax.training.face_windows import Record, Records
-from hpe_jax.training.mining import hard_negatives
+from hpe_jax.training.mining import mistakes
 
 WINDOW_SIZE = 128
 MAX_BOXES = 24
@@ -34,7 +34,8 @@ class _Photo(NamedTuple):
     levels: list[np.ndarray]
     heads: Float[np.ndarray, "n 5"]  # a box, and whether it shows a face
     ignore: Float[np.ndarray, "m 4"]
-    mistakes: Float[np.ndarray, "k 4"]
+    false: Float[np.ndarray, "k 4"]
+    missed: Float[np.ndarray, "j 4"]
 
 
 class SceneWindows:
@@ -90,11 +91,13 @@ class SceneWindows:
         facing = np.full(len(scene["boxes"]), np.nan if "head_boxes" in scene else 1)
         if "rotations" in scene:
             facing = scene["rotations"][:, 2, 2]
+        false, missed = mistakes(self._model, scene) if self._model else np.empty((2, 0, 4))
         return _Photo(
             [levels.make(level).round().astype(np.uint8) for level in range(_PHOTO_LEVELS)],
             np.c_[scene["boxes"], _shows_face(facing)],
             scene["ignore"],
-            hard_negatives(self._model, scene)[:6] if self._model else np.empty((0, 4)),
+            false[:6],
+            missed,
         )
 
 
@@ -117,7 +120,8 @@ def _random_place(photo: _Photo, rng: np.random.Generator) -> tuple[int, np.ndar
     """A level and a window's corner: round a head or a mistake at a size that counts, or else anywhere."""
     level, middle = (0, 0, 1, 1, 2)[rng.integers(5)], rng.uniform(0.1, 0.9, 2) * photo.levels[0].shape[1::-1]
     draw = rng.random()
-    targets = photo.heads[:, :4] if draw < 0.45 and len(photo.heads) else photo.mistakes
+    heads = photo.missed if len(photo.missed) else photo.heads[:, :4]
+    targets = heads if draw < (0.65 if len(photo.missed) else 0.4) and len(heads) else photo.false
     if len(targets) and draw < 0.75:
         target = targets[rng.integers(len(targets))]
         level = int(np.clip(np.log2(boxes.side(target) / 11) - rng.uniform(0, 1.2), 0, _PHOTO_LEVELS - 1))
