@@ -67,8 +67,10 @@ def main() -> None:
     assets, results = load_assets(args.data, args.split), collections.defaultdict(list)
     for seed in range(args.clips):
         clip = list(random_clip(assets, seed, seconds=SECONDS, fps=RATE))
-        for name, people in (("people unknown", None), ("people given", len(clip[0].scene.boxes))):
-            tracker = Tracker(args.model, find="heads", people=people)
+        people = len(clip[0].scene.boxes)
+        variants = {"default": {}, "people given": {"people": people}, "heads": {"find": "heads"}}
+        for name, options in variants.items():
+            tracker = Tracker(args.model, **options)
             frames = ((tracker.update(f.scene.image, f.time_s), f.scene.boxes, f.scene.visible) for f in clip)
             results[name].append(count(frames))
     for name, counts in results.items():

@@ -1,11 +1,11 @@
-"""The any-side pose net, which starts from the workdir of `configs/tsir.py`.
+"""The shipped pose net, in two runs. The second learns from the first's labels and mistakes.
 
-    python -m hpe_jax.main --config=configs/default.py --data=PATH --config.start_from=workdirs/tsir
+    hpe-jax --config=default --data=PATH --workdir=first --config.start_from=workdirs/tsir
+    hpe-jax --config=default --data=PATH --config.start_from=first --config.data.teacher=first \\
+        --config.data.mistakes_of=first --config.data.max_elevation_deg=90
 
-PATH holds the folders that docs/model-card.md lists, and rendering needs the `render` extra. A million
-samples take about 48 minutes on one core. The model card has the scores of `checkpoints/any-side`, whose
-weights have had 6.8 million, the last million from this config. To go on from it, or from another run, name
-it as `start_from` and `data.mistakes_of`, and as `data.teacher` to learn its labels too.
+PATH holds the folders that docs/model-card.md lists, and rendering needs the `render` extra. A run takes
+about 3.5 hours on one core. The shipped weights have an MAE of @MAE@ on AFLW2000.
 """
 
 from ml_collections import ConfigDict
@@ -37,5 +37,5 @@ def get_config() -> ConfigDict:
     config.anchor_share, config.hopeless_deg = 1 / 24, 5.0
     config.loss.update(coarse=0.5, turn=1e-4, face=8.0)
     config.optimizer.learning_rate = 1.1e-3
-    config.batch_size, config.max_steps = 192, 35_000
+    config.batch_size, config.max_steps = 192, 25_000
     return config

@@ -1,11 +1,10 @@
-"""The any-side detector, of faces and of heads.
+"""The shipped detector, of faces and of heads.
 
     python -m hpe_jax.main --config=configs/detector.py --data=PATH
 
-PATH holds the folders that docs/model-card.md lists, and rendering needs the `render` extra. A million
-samples take about 45 minutes on one core. The model card has the scores of `checkpoints/any-side`, whose
-weights have had 3.5 million, the last 0.3 from this config. To mine hard negatives again, name a run as
-`start_from` and `data.mistakes_of` of the next.
+PATH holds the folders that docs/model-card.md lists, and rendering needs the `render` extra. It takes about
+3.5 hours on one core. With the shipped weights, @FOUND@ of the validation scenes' faces are found.
+To mine mistakes again, name a run as `start_from` and `data.mistakes_of` of the next.
 """
 
 from ml_collections import ConfigDict
@@ -23,5 +22,5 @@ def get_config() -> ConfigDict:
     config.augment.update(turn_deg=10.0, any_turn=0.3, max_turn_deg=125.0, blur=0.014, occlusion=0.15)
     config.batch_size = 64
     config.optimizer.learning_rate = 3.5e-3
-    config.max_steps = 56_000
+    config.max_steps = 90_000
     return config

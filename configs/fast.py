@@ -1,4 +1,4 @@
-"""The any-side design at the size of "fast": narrower, and on a smaller crop.
+"""The design of `configs/default.py` at the size of "fast": narrower, and on a smaller crop.
 
     python -m hpe_jax.main --config=configs/fast.py --data=PATH
 

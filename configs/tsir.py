@@ -1,4 +1,4 @@
-"""The first stage of the any-side pose net: TSIR alone, which needs more samples than AGPE and costs less.
+"""The first stage of the shipped pose net: TSIR alone, which needs more samples than AGPE and costs less.
 
     python -m hpe_jax.main --config=configs/tsir.py --data=PATH
 

@@ -83,10 +83,11 @@ def _cells_of(detector: Weights) -> Callable[..., Array]:
 @functools.lru_cache(maxsize=8)
 def _compile_all(model: Model) -> None:
     programs, window = _programs_of(model), model.spec.window_shape
-    jobs = [(programs.step, (BATCH, *window), (BATCH, QUERIES.width))]
-    jobs += [(programs.cells, (*shape, 1)) for shape in tiles.SHAPES]
-    jobs += [(programs.step, (1, *window), (1, QUERIES.width))]
-    list(_pool().map(lambda job: _run_once(*job), jobs))
+    jobs = [_pool().submit(_run_once, programs.step, (BATCH, *window), (BATCH, QUERIES.width))]
+    jobs += [_pool().submit(_run_once, programs.cells, (*shape, 1)) for shape in tiles.SHAPES]
+    _run_once(programs.step, (1, *window), (1, QUERIES.width))  # under way already
+    for job in jobs:
+        job.result()
 
 
 def _run_once(program: Callable[..., Array], *shapes: tuple[int, ...]) -> None:

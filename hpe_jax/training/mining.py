@@ -62,7 +62,7 @@ def hard_positives(scenes: Any, spec: PoseSpec, model: Model) -> Records:
 
     Such faces are blurred, dark or half hidden, so they have at most a rough azimuth.
     """
-    errors = {}
+    errors: dict[tuple[int, int], float] = {}
     for photo, scene in enumerate(scenes):
         large = np.flatnonzero(boxes.side(scene["boxes"]) > _MIN_SIZE)
         faces = host.measure(model, [Pyramid(scene["image"])] * len(large), Roi.of_box(scene["boxes"][large]))
