@@ -66,7 +66,7 @@ def hard_positives(scenes: Any, spec: PoseSpec, model: Model) -> Records:
     for photo, scene in enumerate(scenes):
         large = np.flatnonzero(boxes.side(scene["boxes"]) > _MIN_SIZE)
         faces = host.measure(model, [Pyramid(scene["image"])] * len(large), Roi.of_box(scene["boxes"][large]))
-        errors |= {(photo, face): error for face, error in zip(large, faces.error_deg, strict=True)}
+        errors |= {(photo, face): error for face, error in zip(large.tolist(), faces.error_deg, strict=True)}
     hardest = sorted(errors, key=errors.__getitem__)[-math.ceil(_HARD_SHARE * len(errors)) :]
 
     def make(index: int) -> Record:
