@@ -28,7 +28,7 @@ class Model:
     mirror: bool = False  # whether test-time augmentation also takes each crop's mirror image
     jitters: tuple[tuple[float, ...], ...] = ((0, 0, 0, 0),)  # framings to add to TSIR's, one for each crop
     first_level: int = 1  # of the pyramid, for the detector: 1 finds faces from 24 pixels, and 2 from 48
-    min_proposal: float = 0.2  # the detector's score from which a box is worth the pose net's time
+    min_proposal: float = 0.18  # the detector's score from which a box is worth the pose net's time
 
     @property
     def spec(self) -> PoseSpec:

@@ -19,7 +19,7 @@ from hpe_jax.training.teacher import fingerprint, relabelled
 
 Record = dict[str, Any]  # see `make_record`
 _STRIDES = (0.9, 1.65)  # those that `estimate` meets
-_CACHE_VERSION = 3  # raise it when the records' content changes
+_CACHE_VERSION = 4  # raise it when the records' content changes
 
 
 class Records:
@@ -115,7 +115,7 @@ def make_record(
         window = _extended(window, _scaled(outline, points, 0.5**level, origin)[0])
     box, points = _scaled(box, points, 0.5**level, origin)
     return {
-        "window": window.round().astype(np.uint8),
+        "window": window.round().clip(0, 255).astype(np.uint8),
         "box": box,
         "rotation": face["rotation"].astype(np.float32),
         "landmarks": points,

@@ -4,6 +4,7 @@ import functools
 import math
 from typing import Any
 
+import cv2
 import numpy as np
 from jaxtyping import Float
 
@@ -20,6 +21,7 @@ _MAX_OVERLAP = 0.13  # with a labelled or doubtful face
 _MAX_CONTAINMENT = 0.7
 _MIN_SIZE = 18
 _MIN_MISTAKE = 0.08  # the detector's score
+_ENLARGED_SIZE = 800
 _HARD_SHARE = 0.12  # of the faces
 _WIDE_STRIDES = (0.55, 1.3)  # finer than for other faces, to leave room round them for loose boxes
 _UNLABELLED = {"rotation": np.full((3, 3), np.nan), "landmarks": np.full((68, 3), np.nan)}
@@ -95,9 +97,23 @@ def _picks(model: Model, scene: Scene, count: int, rng: np.random.Generator) -> 
     # On its side, the same background draws other mistakes.
     sideways = {key: scene[key][:, [1, 0, 3, 2]] for key in ("boxes", "ignore")}
     sideways["image"] = np.ascontiguousarray(scene["image"].swapaxes(0, 1))
-    for photo, most in ((scene, count // 2), (sideways, count // 4)):
+    views = [(scene, count // 2), (sideways, count // 4)]
+    if not len(scene["boxes"]) and not len(scene["ignore"]):
+        views.insert(0, (scene | {"image": _enlarged(scene["image"], rng)}, count // 2))
+    for photo, most in views:
         picks += [(photo["image"], box, False) for box in mistakes(model, photo)[0][:most]]
     return picks
+
+
+def _enlarged(image: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """A part of a photo, as soft as the unfocused parts of large ones. Faces out of focus look much alike."""
+    zoom = rng.uniform(3, 12)
+    side = min(round(_ENLARGED_SIZE / zoom), *image.shape[:2])
+    y, x = (rng.integers(length - side + 1) for length in image.shape[:2])
+    part = cv2.resize(
+        image[y : y + side, x : x + side], None, fx=zoom, fy=zoom, interpolation=cv2.INTER_CUBIC
+    )
+    return part + rng.uniform(0, 3) * rng.standard_normal((*part.shape[:2], 1), np.float32)
 
 
 def _random_pick(scene: Scene, rng: np.random.Generator, tries: int = 64) -> Pick:
