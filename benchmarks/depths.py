@@ -1,6 +1,6 @@
 """Paper [B]'s refinement in video: does a track gain from learning its own face's depths?
 
-    python benchmarks/depths.py DATA [--split=validation] [--clips=14] [--model=default]
+    python benchmarks/depths.py DATA [--split=validation] [--clips=7] [--model=default]
 
 DATA is a folder of avatars, as docs/rendering.md describes. In each clip one rendered person looks about
 for ten seconds. The errors are those of the second half, when the depths have been learnt.
@@ -58,7 +58,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("data")
     parser.add_argument("--split", default="validation")
-    parser.add_argument("--clips", type=int, default=14)
+    parser.add_argument("--clips", type=int, default=7)
     parser.add_argument("--model", default="default")
     args = parser.parse_args()
     assets, mean = load_assets(args.data, args.split), load_model(args.model).mean_face

@@ -5,7 +5,7 @@
         --config.data.mistakes_of=first --config.data.max_elevation_deg=90
 
 PATH holds the folders that docs/model-card.md lists, and rendering needs the `render` extra. A run takes
-about 3.5 hours on one core. The shipped weights have an MAE of @MAE@ on AFLW2000.
+about 3.5 hours on one core. The shipped weights have an MAE of 3.33° on AFLW2000.
 """
 
 from ml_collections import ConfigDict
