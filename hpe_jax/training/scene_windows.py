@@ -23,10 +23,8 @@ _CACHED_PHOTOS = 16384
 _PHOTO_LEVELS = 6
 _PASTE_LEVELS = (1, 1, 1, 1, 2, 2, 2)  # a face spans about 50 pixels of its record
 _CROPPED = 0.3  # of the heads that are pasted with much round them
-_CROWDED, _MAX_HIDDEN = (
-    0.4,
-    0.4,
-)  # the share of heads that are pasted over another, and the most that they hide
+_CROWDED = 0.4  # the share of heads that are pasted over another
+_MAX_HIDDEN = 0.4  # the most of a head that a pasted one may hide
 _FACING, _AWAY = np.cos(np.radians([100, 125]))  # between these, a head may or may not show its face
 
 
