@@ -15,7 +15,7 @@ from hpe_configs import base
 
 def get_config() -> ConfigDict:
     config = base.get_config()
-    config.model.update(confidence=True, bins=False, local_contrast=True, back_zoom=1.4)
+    config.model.update(confidence=True, bins=False, local_contrast=True, back_zoom=1.5, back_shift=0.45)
     config.model.update(tsir_backbone="small", tsir_reframes=True, tsir_limit=1.0)
     data = config.data
     data.train = (

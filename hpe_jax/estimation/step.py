@@ -86,7 +86,7 @@ def step(model: Model, windows: Float[Array, "n s s c"], query: Query) -> Pass:
         found = Roi.around(heads.landmarks, landmarks.upright_angle(heads.landmarks, model.mean_face.points))
     else:
         found = Roi.of_landmarks(heads.landmarks, heads.rotation)
-    found = found._replace(size=found.size * spec.widening(heads.rotation))
+    found = spec.head_roi(found, heads.rotation)
     seen = Roi(framing[:, 1:3], jnp.exp(framing[:, 3]) * 2 / spec.crop_margin, framing[:, 0])
 
     lost = (faces.error_deg > _LOST_DEG) & ~query.aligned & (spec.straighten == "tsir")

@@ -36,6 +36,20 @@ class Roi(NamedTuple):
         """The square of this centre and size, at no angle."""
         return boxes.from_centre(self.centre, self.size[..., None])
 
+    def to_head(self, rotation: Float[Array, "... 3 3"], zoom: float, shift: float) -> "Roi":
+        """A face's ROI, giving way to the whole head's as it turns from the profile to 135°.
+
+        A crop that was centred on a hidden face would confirm whatever pose had been guessed.
+
+        Args:
+          rotation: the head's.
+          zoom: the head's size over the face's.
+          shift: how far the head's centre lies behind the face's, over the face's size.
+        """
+        away = (-1.4 * rotation[..., 2, 2]).clip(0, 1)
+        centre = self.centre + (shift * away * self.size)[..., None] * rotation[..., :2, 2]
+        return Roi(centre, self.size * zoom**away, self.angle)
+
     def affine(self, margin: float) -> Float[Array, "... 2 3"]:
         """The matrix from the coordinates of a crop, `margin` times the ROI's size, to pixels."""
         turn = rotations.about_axis(2, -self.angle)[..., :2, :2]

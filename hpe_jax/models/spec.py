@@ -24,6 +24,7 @@ class PoseSpec:
     crop_size: int = 64
     crop_margin: float = 1.25  # a crop's side over the longer side of the face's box
     back_zoom: float = 1.0  # how much wider the crop is from behind, where only the outline shows the pose
+    back_shift: float = 0.0  # how far its centre then moves to the skull's, over the face's size
     colour: bool = False
     local_contrast: bool = False  # whether the nets also see the crop with its contrast evened out
     straighten: Literal["none", "tsir", "svd", "anchor"] = "tsir"  # the last two train on the labels' angles
@@ -59,9 +60,9 @@ class PoseSpec:
     def window_shape(self) -> tuple[int, int, int]:
         return (WINDOW_MARGIN * self.crop_size, WINDOW_MARGIN * self.crop_size, 3 if self.colour else 1)
 
-    def widening(self, rotation: Float[Array, "... 3 3"]) -> Float[Array, "..."]:
-        """The size of a head's ROI over that of its face. It grows from the profile to 135°."""
-        return self.back_zoom ** (-1.4 * rotation[..., 2, 2]).clip(0, 1)
+    def head_roi(self, face: Roi, rotation: Float[Array, "... 3 3"]) -> Roi:
+        """The ROI in which the net expects a head, given that of its face."""
+        return face.to_head(rotation, self.back_zoom, self.back_shift)
 
     def place_window(self, roi: Roi) -> Placement:
         return place_window(roi, self.crop_size, self.crop_margin)

@@ -15,7 +15,8 @@ from flax import traverse_util
 from hpe_jax.arrays import PyTree
 from hpe_jax.models.spec import DetectorSpec, PoseSpec
 
-FORMAT_VERSION = 4  # 1 has no checksum. In 1 and 2, a detector has no spec. 4 adds `back_zoom`
+# 1 has no checksum. In 1 and 2, a detector has no spec. 4 adds `back_zoom`, and 5 `back_shift`.
+FORMAT_VERSION = 5
 POSE_FILE, DETECTOR_FILE = "pose.safetensors", "detector.safetensors"
 
 

@@ -6,13 +6,16 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
+from hpe_jax.geometry import boxes
 from hpe_jax.geometry.camera import Camera
+from hpe_jax.geometry.roi import Roi
 from hpe_jax.rendering import lighting, poses, rasterizer, textures
 from hpe_jax.rendering.assets import Assets
 from hpe_jax.rendering.people import Person, random_person
 from hpe_jax.rendering.poses import Pose
 
 SIZE = 128
+_BACK_ZOOM, _BACK_SHIFT = 1.5, 0.45  # see `Roi.to_head`
 _VIEWS_OF_A_PERSON = 4  # making a person costs as much as drawing one
 
 
@@ -39,10 +42,11 @@ def render_head(assets: Assets, seed: int) -> Head:
 
 
 def close_up(person: Person, pose: Pose, box_side: float, size: int = SIZE) -> Camera:
-    """The camera that centres the landmarks' box in a square picture, with its longer side as given."""
-    points = project_landmarks(person, pose, Camera(1, 1, 0, 0))[:, :2]
-    focal = box_side / np.ptp(points, axis=0).max()
-    return Camera(focal, focal, *((size - 1) / 2 - focal * (points.min(0) + points.max(0)) / 2))
+    """The camera that centres a box of that side in a square picture: the face's, or from behind the head's."""
+    face = Roi.of_box(boxes.around(project_landmarks(person, pose, Camera(1, 1, 0, 0))))
+    head = face.to_head(pose.head, _BACK_ZOOM, _BACK_SHIFT)
+    focal = box_side / head.size
+    return Camera(focal, focal, *((size - 1) / 2 - focal * head.centre))
 
 
 def project_landmarks(person: Person, pose: Pose, camera: Camera) -> np.ndarray:

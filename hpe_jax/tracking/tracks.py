@@ -73,8 +73,8 @@ def predict(tracks: Sequence[Track], time_s: float, spec: PoseSpec) -> Roi:
         place, skull = track.place + dt * track.estimate.velocity[0], _skull(track.estimate)
         rois.append([*place, skull[3]] + (track.skull - skull))
     roi = np.array(rois, np.float32)
-    widening = spec.widening(np.concatenate([track.estimate.filter.rotation for track in tracks]))
-    return Roi(roi[:, :2], np.exp(roi[:, 2]) * widening, roi[:, 3])
+    rotation = np.concatenate([track.estimate.filter.rotation for track in tracks])
+    return spec.head_roi(Roi(roi[:, :2], np.exp(roi[:, 2]), roi[:, 3]), rotation)
 
 
 def update(

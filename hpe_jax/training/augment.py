@@ -8,15 +8,16 @@ import numpy as np
 from jaxtyping import Bool, Float
 from ml_collections import ConfigDict
 
-from hpe_jax.arrays import Array
+from hpe_jax.arrays import Array, select
 from hpe_jax.geometry import boxes, framing, landmarks, rotations, warp, windows
 from hpe_jax.geometry.roi import Roi
 from hpe_jax.models.spec import PoseSpec
 from hpe_jax.training import occluders, photometric
-from hpe_jax.training.face_windows import Record
+from hpe_jax.training.face_windows import Record, rough_rotation
 from hpe_jax.training.photometric import BLURRED, sometimes
 
-_LOOSE_SIZES, _LOOSE_SHIFT = (0.64, 2.7), 0.18  # of other detectors' boxes, over the tight box's side
+# Other detectors' boxes, over the side of the head's ROI.
+_LOOSE_SIZES, _LOOSE_FROM_BEHIND, _LOOSE_SHIFT = np.float32([0.64, 2.7]), np.float32([0.55, 1.6]), 0.18
 _OVERHANG = 1.45  # how much wider than its window a loose box's surroundings may be
 _HEAD_SIZE = 1.6  # over the face's
 _JITTER = np.array([4, 0.035, 0.035, 0.035], np.float32)  # deviations of a framing's four numbers
@@ -30,7 +31,8 @@ class Sample(NamedTuple):
     rotation: Float[Array, "... 3 3"]
     landmarks: Float[Array, "... 68 3"]
     is_head: Bool[Array, "..."]
-    upright: Float[Array, "... 4"]  # the framing that TSIR should find
+    face: Float[Array, "... 4"]  # the framing of the upright face
+    upright: Float[Array, "... 4"]  # the framing that TSIR should find: from behind, the whole head's
     sigma_deg: Float[Array, "..."]  # the label's own expected error, or 0
     azimuth_deg: Float[Array, "..."]  # coarse, in the frame of the upright photo, where there is no rotation
 
@@ -49,21 +51,23 @@ def augmented(key: Array, record: Record, spec: PoseSpec, config: ConfigDict) ->
         record = _perhaps_drawn(keys[9], record, config.drawn)
     mirrored = jax.random.bernoulli(keys[0])
     angle = random_angle(keys[1], config, any_turn=~_faces_away(record))
-    affine = Roi.of_box(box).affine(margin)
+    head = spec.head_roi(Roi.of_box(box), rough_rotation(record))
+    affine = head.affine(margin)
     affine = warp.rotated(jnp.where(mirrored, warp.mirrored(affine), affine), angle)
     rotated = Roi.of_box(boxes.around(warp.to_crop(affine, record["landmarks"][:, :2])))
-    affine = jnp.where(jnp.isfinite(rotated.size), warp.compose(affine, rotated.affine(margin)), affine)
-    affine = framing.apply(affine, _box_error(keys[2], record, margin, config))
+    by_points = jnp.isfinite(rotated.size) & ~_faces_away(record)
+    affine = jnp.where(by_points, warp.compose(affine, rotated.affine(margin)), affine)
+    affine = framing.apply(affine, _box_error(keys[2], record, head.size, margin, config))
 
     window, size = record["window"].astype(jnp.float32), boxes.side(box)
     window = sometimes(keys[3], config.occlusion, occluders.clutter, window, size)
     window = sometimes(keys[4], config.worn, occluders.worn, window, record["landmarks"], record["rotation"])
-    window = sometimes(keys[5], config.backlight, photometric.backlight, window, box)
+    window = sometimes(keys[5], config.backlight, photometric.backlight, window, head.box)
     window = sometimes(
         keys[6], BLURRED * bool(config.blur), photometric.blur, window, config.blur * _HEAD_SIZE * size
     )
     window = photometric.expose(keys[7], window, config.lighting)
-    window = sometimes(keys[8], config.cut_off, occluders.truncate, window, box)
+    window = sometimes(keys[8], config.cut_off, occluders.truncate, window, head.box)
     return _sample(record, occluders.unread(window, affine, margin), affine, spec, mirrored, angle)
 
 
@@ -92,7 +96,7 @@ def random_jitter(key: Array) -> Float[Array, "4"]:
 
 def _faces_away(record: Record) -> Bool[Array, ""]:
     """Hair alone seldom shows which way is up, so such heads are learnt only as they mostly stand."""
-    return (record["rotation"][2, 2] < -0.2) | (abs(record["azimuth_deg"]) > 100)
+    return rough_rotation(record)[2, 2] < -0.2
 
 
 def _perhaps_drawn(key: Array, record: Record, chance: float) -> Record:
@@ -105,17 +109,20 @@ def _perhaps_drawn(key: Array, record: Record, chance: float) -> Record:
     return record | unlabelled | {"window": window.clip(0, 255), "is_head": record["is_head"] & ~chosen}
 
 
-def _box_error(key: Array, record: Record, margin: float, config: ConfigDict) -> Float[Array, "4"]:
+def _box_error(
+    key: Array, record: Record, size: Array, margin: float, config: ConfigDict
+) -> Float[Array, "4"]:
     """As a framing. A widened box might take in a head, so only heads get loose boxes."""
     normal_key, uniform_key = jax.random.split(key)
     u = jax.random.uniform(uniform_key, (5,))
     n = jax.random.normal(normal_key, (3,)) * jnp.where(u[3] < 0.25, 2.2, 1)
-    # A tight box round a hidden face would give its pose away, and no user has one.
-    loose = (u[4] < config.loose_boxes * (1 + 3 * _faces_away(record))) & record["is_head"]
-    room = _OVERHANG * len(record["window"]) / (2 * windows.REACH * boxes.side(record["box"]))
-    tightest, loosest = np.log(_LOOSE_SIZES[0]), jnp.log(jnp.minimum(room, _LOOSE_SIZES[1]))
+    away = _faces_away(record)  # boxes round such heads differ far more than those round faces
+    loose = (u[4] < config.loose_boxes * (1 + 1.4 * away)) & record["is_head"]
+    room = _OVERHANG * len(record["window"]) / (2 * windows.REACH * size)
+    tightest, loosest = jnp.log(jnp.minimum(room, jnp.where(away, _LOOSE_FROM_BEHIND, _LOOSE_SIZES)))
     width = jnp.where(loose, tightest + u[2] * (loosest - tightest), config.zoom * n[2])
-    shift = jnp.where(loose, _LOOSE_SHIFT * jnp.exp(width / 2) * (2 * u[:2] - 1), config.shift * n[:2])
+    reach = _LOOSE_SHIFT * jnp.where(away, 1.4, jnp.exp(width / 2))
+    shift = jnp.where(loose, reach * (2 * u[:2] - 1), config.shift * n[:2])
     return jnp.r_[0, 2 / margin * shift, width]
 
 
@@ -126,15 +133,18 @@ def _sample(
     points, box, scale = record["landmarks"], record["box"], warp.scale_of(affine)
     points = jnp.concatenate([warp.to_crop(affine, points[:, :2]), points[:, 2:] / scale], 1)
     points = jnp.where(mirrored, points[landmarks.FLIP_INDICES], points)
-    rotation = jnp.where(mirrored, rotations.mirror(record["rotation"]), record["rotation"])
-    rotation = rotations.turn(rotation, angle)
+    rotation = jnp.stack([record["rotation"], rough_rotation(record)])
+    rotation, rough = rotations.turn(jnp.where(mirrored, rotations.mirror(rotation), rotation), angle)
 
-    anchor, margin = rotations.anchor_angle(rotation), spec.crop_margin
-    anchor = jnp.where(jnp.isfinite(anchor), anchor, -angle)  # heads in photos are mostly upright
-    by_points = framing.of_roi(Roi.around(points.at[:, 2].set(0), anchor), margin * spec.widening(rotation))
-    by_box = framing.of_roi(
-        Roi(warp.to_crop(affine, boxes.centre(box)[None])[0], boxes.side(box) / scale, anchor), margin
+    anchor = rotations.anchor_angle(rough)
+    by_points = Roi.around(points.at[:, 2].set(0), anchor)
+    by_box = Roi(warp.to_crop(affine, boxes.centre(box)[None])[0], boxes.side(box) / scale, anchor)
+    face = select(jnp.isfinite(by_points.size), by_points, by_box)
+    face_framing, upright = (
+        jnp.where(record["is_head"], framing.of_roi(roi, spec.crop_margin), jnp.nan)
+        for roi in (face, spec.head_roi(face, rough))
     )
-    upright = jnp.where(record["is_head"], jnp.where(jnp.isfinite(by_points), by_points, by_box), jnp.nan)
     azimuth = jnp.where(mirrored, -record["azimuth_deg"], record["azimuth_deg"])
-    return Sample(window, affine, rotation, points, record["is_head"], upright, record["sigma_deg"], azimuth)
+    return Sample(
+        window, affine, rotation, points, record["is_head"], face_framing, upright, record["sigma_deg"], azimuth
+    )

@@ -8,9 +8,11 @@ from typing import Any
 
 import cv2
 import numpy as np
+from jaxtyping import Float
 from tqdm import tqdm
 
-from hpe_jax.geometry import boxes, windows
+from hpe_jax.arrays import Array, namespace
+from hpe_jax.geometry import boxes, rotations, windows
 from hpe_jax.geometry.pyramid import Pyramid
 from hpe_jax.geometry.roi import Roi
 from hpe_jax.models.model import Model
@@ -19,7 +21,7 @@ from hpe_jax.training.teacher import fingerprint, relabelled
 
 Record = dict[str, Any]  # see `make_record`
 _STRIDES = (0.9, 1.65)  # those that `estimate` meets
-_CACHE_VERSION = 4  # raise it when the records' content changes
+_CACHE_VERSION = 5  # raise it when the records' content changes
 
 
 class Records:
@@ -79,7 +81,8 @@ def face_records(faces: Any, spec: PoseSpec, vary: bool = True, teacher: Model |
 
 
 def records_key(source: Any, spec: PoseSpec) -> str:
-    return f"{source.dataset_info.data_dir} {source.split} {spec.window_shape} {spec.crop_margin}"
+    cut = f"{spec.window_shape} {spec.crop_margin} {spec.back_zoom} {spec.back_shift}"
+    return f"{source.dataset_info.data_dir} {source.split} {cut}"
 
 
 def stack(records: Sequence[Record]) -> Record:
@@ -103,11 +106,13 @@ def make_record(
       extend: whether to go on beyond the image, where it would be black.
     """
     image, box, points = face["image"], face["box"], face["landmarks"]
-    zoom = 1 if stride is None else float(stride * spec.crop_size / spec.crop_margin / boxes.side(box))
+    rough = rough_rotation(face)
+    size = spec.head_roi(Roi.of_box(box), rough).size
+    zoom = 1 if stride is None else float(stride * spec.crop_size / spec.crop_margin / size)
     if 1 / min(image.shape[:2]) < zoom < 1:
         image = cv2.resize(image, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_AREA)
         box, points = _scaled(box, points, zoom, np.zeros(2))
-    level, origin, _ = spec.place_window(Roi.of_box(box))
+    level, origin, _ = spec.place_window(spec.head_roi(Roi.of_box(box), rough))
     window = np.zeros(spec.window_shape, np.float32)
     windows.cut_window(Pyramid(np.atleast_3d(image), spec.colour), int(level), origin.tolist(), 0, window)
     if extend:
@@ -123,6 +128,13 @@ def make_record(
         "azimuth_deg": np.array(face.get("azimuth_deg", np.nan), np.float32),
         "is_head": np.array(is_head),
     }
+
+
+def rough_rotation(face: Record) -> Float[Array, "3 3"]:
+    """The label, or else that of an upright head with the coarse azimuth, or else the identity."""
+    xp = namespace(face["rotation"])
+    azimuth = xp.nan_to_num(xp.asarray(face.get("azimuth_deg", 0), np.float32))
+    return xp.where(xp.isfinite(face["rotation"]), face["rotation"], rotations.about_axis(1, azimuth))
 
 
 def _scaled(

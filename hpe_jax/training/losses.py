@@ -153,7 +153,7 @@ def coarse_error(
 
     That is a rough box, a head that is roughly upright in its photo, and perhaps a rough azimuth.
     """
-    upright = jnp.nan_to_num(sample.upright)
+    upright = jnp.nan_to_num(sample.face)
     in_photo = rotations.turn(heads.rotation, upright[:, 0] - frames[:, 0])
     azimuth, elevation, tilt = rotations.to_direction(in_photo).T
     astray = abs(rotations.wrap(azimuth - jnp.nan_to_num(sample.azimuth_deg)))
@@ -176,8 +176,9 @@ def framing_error(tsir: Float[Array, "b 5"], sample: Sample, spec: PoseSpec) -> 
     """TSIR's unsquared errors, summed, in hundredths of a radian and of the crop's half-width."""
     upright, coarse = jnp.nan_to_num(sample.upright), ~_labelled_rotation(sample.rotation)[0]
     turn = smooth_norm(tsir[:, :2] - _sin_cos(upright[:, 0]))
-    # A head with no rotation may be seen from any side, so it may have any widening.
-    widening = coarse * (tsir[:, 4] - upright[:, 3]).clip(0, np.log(spec.back_zoom))
+    # A head with not even an azimuth may be seen from any side, so it may have any widening.
+    any_side = coarse & jnp.isnan(sample.azimuth_deg)
+    widening = any_side * (tsir[:, 4] - upright[:, 3]).clip(0, np.log(spec.back_zoom))
     place = _misplacement(tsir[:, 1:], upright.at[:, 3].add(widening))
     error = _past(turn, coarse * np.radians(_TILT_SLACK_DEG)) + _past(place, coarse * _BOX_SLACK)
     return 100 * sample.is_head * error

@@ -22,6 +22,7 @@ _MAX_CONTAINMENT = 0.7
 _MIN_SIZE = 18
 _MIN_MISTAKE = 0.08  # the detector's score
 _ENLARGED_SIZE = 800
+_SMOOTH_SHARE = 0.3  # of the random boxes in photos of nobody. Enlarged, they look like bare walls
 _HARD_SHARE = 0.12  # of the faces
 _WIDE_STRIDES = (0.55, 1.3)  # finer than for other faces, to leave room round them for loose boxes
 _UNLABELLED = {"rotation": np.full((3, 3), np.nan), "landmarks": np.full((68, 3), np.nan)}
@@ -98,11 +99,15 @@ def _picks(model: Model, scene: Scene, count: int, rng: np.random.Generator) -> 
     sideways = {key: scene[key][:, [1, 0, 3, 2]] for key in ("boxes", "ignore")}
     sideways["image"] = np.ascontiguousarray(scene["image"].swapaxes(0, 1))
     views = [(scene, count // 2), (sideways, count // 4)]
-    if not len(scene["boxes"]) and not len(scene["ignore"]):
+    if _is_empty(scene):
         views.insert(0, (scene | {"image": _enlarged(scene["image"], rng)}, count // 2))
     for photo, most in views:
         picks += [(photo["image"], box, False) for box in mistakes(model, photo)[0][:most]]
-    return picks
+    return picks[:count]
+
+
+def _is_empty(scene: Scene) -> bool:
+    return not len(scene["boxes"]) and not len(scene["ignore"])
 
 
 def _enlarged(image: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -118,6 +123,8 @@ def _enlarged(image: np.ndarray, rng: np.random.Generator) -> np.ndarray:
 
 def _random_pick(scene: Scene, rng: np.random.Generator, tries: int = 64) -> Pick:
     """Half lie anywhere, and half just off a face, where a lost track ends up."""
+    if _is_empty(scene) and rng.random() < _SMOOTH_SHARE:
+        scene = scene | {"image": _enlarged(scene["image"], rng)}
     image_size, faces = np.array(scene["image"].shape[1::-1]), scene["boxes"]
     size = np.exp(rng.uniform(np.log(18), np.log(max(19, 0.6 * image_size.min())), (tries, 1)))
     middle = rng.uniform(0, 1, (tries, 2)) * image_size

@@ -33,7 +33,7 @@ _LATER_SETTINGS = {
     "model.bins": True, "detector.fine": [[16, 0], [32, 1]], "detector.coarse": [96, 3],
     "detector.last_kernel": 3, "detector.contrast": "none", "detector.heads": False,
     "data.shares": [], "data.other_scenes": [], "data.teacher": "", "augment.drawn": 0.0,
-    "model.back_zoom": 1.0, "data.hard_positives": 0.0,
+    "model.back_zoom": 1.0, "model.back_shift": 0.0, "data.hard_positives": 0.0,
 }  # fmt: skip
 
 
