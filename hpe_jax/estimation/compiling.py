@@ -3,18 +3,35 @@
 import functools
 from collections.abc import Callable
 from contextlib import AbstractContextManager
+from typing import Any, Literal
 
 import jax
 
 from hpe_jax.arrays import Array, PyTree
+from hpe_jax.models import winograd
+
+Aim = Literal["training", "speed", "start"]
 
 # XLA's older convolutions give the same results, sooner on small layers and twice as soon for gradients.
-_CPU_OPTIONS = {"xla_cpu_experimental_ynn_fusion_type": ""}
+_ALWAYS = {"xla_cpu_experimental_ynn_fusion_type": ""}
+_CPU_OPTIONS: dict[Aim, dict[str, Any]] = {
+    "training": _ALWAYS,
+    "speed": _ALWAYS | {"xla_cpu_enable_fast_min_max": True},  # which may drop a NaN, as labels have
+    # This compiles in a quarter of the time, and runs at half the speed.
+    "start": _ALWAYS | {"xla_backend_optimization_level": 0, "xla_cpu_use_fusion_emitters": False},
+}
 
 
-def compiled(function: Callable[..., Array]) -> Callable[..., Array]:
+def compiled(function: Callable[..., Array], aim: Aim) -> Callable[..., Array]:
     """`jax.jit`, for a function that is never called inside another trace."""
-    return jax.jit(function, compiler_options=compiler_options())
+
+    @functools.wraps(function)
+    def traced(*arguments: Array) -> Array:
+        # Each of `jax.numpy`'s functions is jitted too, which only doubles the time that tracing takes.
+        with winograd.enabled(aim == "speed" and on_cpu()), jax.disable_jit(aim == "start"):
+            return function(*arguments)
+
+    return jax.jit(traced, compiler_options=compiler_options(aim))
 
 
 def on_cpu() -> bool:
@@ -37,11 +54,11 @@ def full_precision() -> AbstractContextManager[None]:
 
 
 @functools.cache
-def compiler_options() -> dict[str, str] | None:
+def compiler_options(aim: Aim) -> dict[str, Any] | None:
     if not on_cpu():
         return None
     try:
-        jax.jit(lambda: 0, compiler_options=_CPU_OPTIONS).lower().compile()
-    except jax.errors.JaxRuntimeError:  # the option is experimental, and a later XLA may drop it
+        jax.jit(lambda: 0, compiler_options=_CPU_OPTIONS[aim]).lower().compile()
+    except jax.errors.JaxRuntimeError:  # some options are experimental, and a later XLA may drop them
         return None
-    return _CPU_OPTIONS
+    return _CPU_OPTIONS[aim]

@@ -11,7 +11,7 @@ from hpe_jax.estimation import detect, tiles
 from hpe_jax.estimation.checks import check_face_count
 from hpe_jax.estimation.detect import Find, Proposals
 from hpe_jax.estimation.faces import Faces
-from hpe_jax.estimation.programs import BATCH, PASSES, QUERIES, Programs, programs_of
+from hpe_jax.estimation.programs import PASSES, QUERIES, Programs, programs_of
 from hpe_jax.estimation.step import MAX_PASSES, Pass, Query, surer
 from hpe_jax.geometry.camera import Camera
 from hpe_jax.geometry.pyramid import MISSING, Pyramid
@@ -133,13 +133,13 @@ def _run(model: Model, pyramids: Sequence[Pyramid], query: Query) -> Pass:
             cut_window(pyramid, level, origin, rim, window)
         return np.asarray(programs.step(windows, queries[chunk]))
 
-    return PASSES.unpack(np.concatenate(_map(programs, run, _chunks(len(places)))))
+    return PASSES.unpack(np.concatenate(_map(programs, run, _chunks(len(places), programs.batch))))
 
 
-def _chunks(count: int) -> list[slice]:
+def _chunks(count: int, batch: int) -> list[slice]:
     """Full batches, and then the rest one by one."""
-    batched = count - count % BATCH
-    batches = [slice(start, start + BATCH) for start in range(0, batched, BATCH)]
+    batched = count - count % batch
+    batches = [slice(start, start + batch) for start in range(0, batched, batch)]
     return batches + [slice(start, start + 1) for start in range(batched, count)]
 
 

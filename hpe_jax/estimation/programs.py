@@ -11,7 +11,7 @@ import numpy as np
 
 from hpe_jax.arrays import Array
 from hpe_jax.estimation import detect, tiles
-from hpe_jax.estimation.compiling import compiled
+from hpe_jax.estimation.compiling import Aim, compiled
 from hpe_jax.estimation.faces import Faces
 from hpe_jax.estimation.packing import Packing
 from hpe_jax.estimation.step import Pass, Query, step
@@ -19,17 +19,19 @@ from hpe_jax.geometry.roi import Roi
 from hpe_jax.models.model import Model
 from hpe_jax.models.store import Weights
 
-BATCH = 8  # faces in the larger of the two pose programs
+_BATCH = 8  # faces in the larger of the two pose programs
 
 _QUERY = Query.of(Roi.of_box(np.zeros((1, 4), np.float32)))
 QUERIES, PASSES = Packing(_QUERY), Packing(Pass(Faces.padding(1), _QUERY, _QUERY.aligned))
 _LOCK = threading.Lock()  # threads that start together compile once
 _first_process: int | None = None
 _on_demand = False
+_aim: Aim = "speed"
 
 
 class Programs(NamedTuple):
-    step: Callable[..., Array]  # from windows and packed queries to packed passes, for 1 face or `BATCH`
+    step: Callable[..., Array]  # from windows and packed queries to packed passes, for 1 face or a batch
+    batch: int
     cells: Callable[..., Array]  # for each shape of tile
     pool: ThreadPoolExecutor  # OpenCV and XLA release the interpreter, so one batch is cut while another runs
 
@@ -37,20 +39,24 @@ class Programs(NamedTuple):
 def programs_of(model: Model) -> Programs:
     if not _on_demand:
         warm_up(model)
-    return _programs_of(model)
+    return _programs_of(model, _aim)
 
 
 def warm_up(model: Model) -> None:
     """Compiles every program of the model, so that no later call is slow."""
     check_not_forked()
     with _LOCK:
-        _compile_all(model)
+        _compile_all(model, _aim)
 
 
-def compile_on_demand() -> None:
-    """For a whole process: each program then waits until it is needed, or until a tracker asks for all."""
-    global _on_demand
-    _on_demand = True
+def compile_on_demand(aim: Aim = "speed") -> None:
+    """For a whole process: each program then waits until it is needed, or until a tracker asks for all.
+
+    Args:
+      aim: "start" suits a job of a few photos, which would take longer to compile for than to do.
+    """
+    global _on_demand, _aim
+    _on_demand, _aim = True, aim
 
 
 def check_not_forked() -> None:
@@ -65,25 +71,26 @@ def check_not_forked() -> None:
 
 
 @functools.lru_cache(maxsize=8)
-def _programs_of(model: Model) -> Programs:
+def _programs_of(model: Model, aim: Aim) -> Programs:
     def packed_step(windows: Array, queries: Array) -> Array:
         return PASSES.pack(step(model, windows, QUERIES.unpack(queries)))
 
-    programs = Programs(compiled(packed_step), _cells_of(model.detector), _pool())
+    batch = 1 if aim == "start" else _BATCH
+    programs = Programs(compiled(packed_step, aim), batch, _cells_of(model.detector, aim), _pool())
     # Nearly every job needs this one, so it compiles while the detector runs.
     _pool().submit(_run_once, programs.step, (1, *model.spec.window_shape), (1, QUERIES.width))
     return programs
 
 
 @functools.lru_cache(maxsize=8)
-def _cells_of(detector: Weights) -> Callable[..., Array]:
-    return compiled(functools.partial(detect.cells, detector))
+def _cells_of(detector: Weights, aim: Aim) -> Callable[..., Array]:
+    return compiled(functools.partial(detect.cells, detector), aim)
 
 
 @functools.lru_cache(maxsize=8)
-def _compile_all(model: Model) -> None:
-    programs, window = _programs_of(model), model.spec.window_shape
-    jobs = [_pool().submit(_run_once, programs.step, (BATCH, *window), (BATCH, QUERIES.width))]
+def _compile_all(model: Model, aim: Aim) -> None:
+    programs, window = _programs_of(model, aim), model.spec.window_shape
+    jobs = [_pool().submit(_run_once, programs.step, (programs.batch, *window), (programs.batch, QUERIES.width))]
     jobs += [_pool().submit(_run_once, programs.cells, (*shape, 1)) for shape in tiles.SHAPES]
     _run_once(programs.step, (1, *window), (1, QUERIES.width))  # under way already
     for job in jobs:

@@ -1,9 +1,8 @@
 """Halved copies of an image.
 
 Level k of the pyramid averages blocks of 2^k pixels, and drops what is left over at the right and the
-bottom. NumPy images go through OpenCV and traced ones through XLA. Both do the same float32 sums, so
-bytes and floats give the same angles: rounding to grey bytes would be faster, but moves a profile's
-angles by tenths of a degree.
+bottom. NumPy images go through OpenCV and traced ones through XLA. Both add up in float32, so bytes and
+floats give the same angles. Rounding to grey bytes would move a profile's by tenths of a degree.
 """
 
 import cv2
@@ -15,7 +14,7 @@ from hpe_jax.arrays import Array, namespace
 
 MISSING = np.float32(np.inf)  # stands for pixels beyond the image, whatever range its values have
 _LUMA = (0.299, 0.587, 0.114)  # ITU-R BT.601, as in OpenCV's COLOR_RGB2GRAY
-_STRIP_VALUES = 100_000  # converted at a time, so that the float copy stays in the CPU's cache
+_STRIP_VALUES = 250_000  # converted at a time, so that the float copy stays in the CPU's cache
 
 
 class Pyramid:
@@ -50,9 +49,13 @@ def reduce(image: Shaped[Array, "h w c"], level: int, colour: bool = False) -> F
     height, width, channels = image.shape
     if not (height >> level and width >> level):
         return np.zeros((height >> level, width >> level, 3 if colour else 1), np.float32)
-    rows = max(1, _STRIP_VALUES // (width * channels) >> level) << level
-    if isinstance(image, np.ndarray) and height > rows:
-        return np.concatenate([reduce(image[y : y + rows], level, colour) for y in range(0, height, rows)])
+    if isinstance(image, np.ndarray):
+        is_greyed = channels == 3 and not colour
+        rows = max(1, _STRIP_VALUES // (width * channels) >> (0 if is_greyed else level)) << level
+        if height >> level > rows >> level:
+            return np.concatenate([reduce(image[y : y + rows], level, colour) for y in range(0, height, rows)])
+        if is_greyed:
+            return _grey_level(image, level)
     image = image.astype(np.float32, copy=False)
     if channels == 3 and not colour:
         image = _grey(image)
@@ -84,8 +87,20 @@ def _finer(span: slice, steps: int) -> slice:
     return slice(span.start << steps, None if span.stop is None else span.stop << steps)
 
 
+def _grey_level(image: Shaped[np.ndarray, "h w 3"], level: int) -> Float[np.ndarray, "y x 1"]:
+    """Rows are added up first, so that few values have to be converted and weighed."""
+    side = 1 << level
+    image = image[: image.shape[0] // side * side, : image.shape[1] // side * side]
+    sums = image[::side].astype(np.float32, order="C")
+    for row in range(1, side):
+        rows = image[row::side]
+        cv2.accumulate(rows if rows.dtype == np.uint8 else rows.astype(np.float32, copy=False), sums)
+    grey = cv2.cvtColor(sums, cv2.COLOR_RGB2GRAY)
+    for _ in range(level):
+        grey = cv2.resize(grey, (grey.shape[1] // 2, grey.shape[0]))
+    return grey[..., None] * np.float32(1 / side)
+
+
 def _grey(image: Array) -> Array:
-    if isinstance(image, np.ndarray):
-        return cv2.cvtColor(image, cv2.COLOR_RGB2GRAY)[..., None]
     red, green, blue = (weight * image[..., c, None] for c, weight in enumerate(_LUMA))
     return red + green + blue

@@ -2,6 +2,7 @@
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Float
 
 from hpe_jax.arrays import Array
@@ -26,13 +27,14 @@ def stretch(images: Float[Array, "b y x c"]) -> Float[Array, "b y x c"]:
 
 def normalise_locally(patches: Float[Array, "b y x c"]) -> Float[Array, "b y x c"]:
     """Local contrast normalisation of standardised images, over 3 × 3 patches. It lifts a face in shadow."""
-    mean = _box_filter(patches.mean(-1))
-    variance = _box_filter((patches * patches).mean(-1)) - mean * mean
-    return (patches - mean[..., None]) * jax.lax.rsqrt(variance + _FLOOR**2)[..., None]
+    mean, square = _box_filter(jnp.stack([patches, patches * patches]).mean(-1))
+    return (patches - mean[..., None]) * jax.lax.rsqrt(square - mean * mean + _FLOOR**2)[..., None]
 
 
-def _box_filter(x: Float[Array, "b y x"]) -> Float[Array, "b y x"]:
-    x = jnp.concatenate([x[:, :1], x, x[:, -1:]], 1)
-    x = x[:, :-2] + x[:, 1:-1] + x[:, 2:]
-    x = jnp.concatenate([x[..., :1], x, x[..., -1:]], 2)
-    return (x[..., :-2] + x[..., 1:-1] + x[..., 2:]) / 9
+def _box_filter(x: Float[Array, "... y x"]) -> Float[Array, "... y x"]:
+    """Over 3 × 3 values, with the edges repeated. As matrix products it takes no time to compile."""
+    down, across = (
+        sum(np.eye(size, dtype=np.float32)[(np.arange(size) + step).clip(0, size - 1)] for step in (-1, 0, 1)) / 3
+        for size in x.shape[-2:]
+    )
+    return jnp.einsum("...yx,Yy,Xx->...YX", x, down, across, precision="highest")

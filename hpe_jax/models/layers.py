@@ -9,6 +9,7 @@ import jax.numpy as jnp
 from jaxtyping import Float
 
 from hpe_jax.arrays import Array
+from hpe_jax.models.winograd import convolve
 
 PATCH = 4  # the side of the patches that `Stages` takes
 DEVICE_AXIS = "devices"  # the `pmap` axis over which batch statistics are synchronised
@@ -42,6 +43,19 @@ class BatchNorm(nn.Module):
         return (x * gain + (bias - mean * gain)).astype(x.dtype)
 
 
+class Conv(nn.Module):
+    """Flax's layer of this name, but with no bias, and able to use Winograd's algorithm."""
+
+    features: int
+    size: int
+    stride: int
+
+    @nn.compact
+    def __call__(self, x: Float[Array, "b h w c"]) -> Float[Array, "b y x k"]:
+        shape = (self.size, self.size, x.shape[-1], self.features)
+        return convolve(x, self.param("kernel", nn.initializers.lecun_normal(), shape), self.stride)
+
+
 class ConvNorm(nn.Module):
     """Convolution, batch norm and activation, computed in the input's precision."""
 
@@ -52,8 +66,7 @@ class ConvNorm(nn.Module):
 
     @nn.compact
     def __call__(self, x: Array, train: Train) -> Array:
-        shape, padding = (self.kernel, self.kernel), self.kernel // 2
-        x = nn.Conv(self.features, shape, self.stride, padding, use_bias=False, dtype=x.dtype, name="conv")(x)
+        x = Conv(self.features, self.kernel, self.stride, name="conv")(x)
         x = BatchNorm(name="norm")(x, train)
         return self.activation(x) if self.activation else x
 

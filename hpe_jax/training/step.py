@@ -9,7 +9,8 @@ import numpy as np
 import optax
 
 from hpe_jax.arrays import Array, PyTree
-from hpe_jax.estimation.compiling import compiler_options
+from hpe_jax.estimation.compiling import compiler_options, on_cpu
+from hpe_jax.models import winograd
 from hpe_jax.models.layers import DEVICE_AXIS
 from hpe_jax.training.task import Task
 
@@ -38,7 +39,8 @@ def make_step(
             return loss, (means | {"loss": loss}, statistics)
 
         params = state.variables["params"]
-        gradient, (metrics, statistics) = jax.grad(loss_of, has_aux=True)(params)
+        with winograd.enabled(on_cpu()):
+            gradient, (metrics, statistics) = jax.grad(loss_of, has_aux=True)(params)
         gradient, metrics = jax.lax.pmean((gradient, metrics), DEVICE_AXIS)
         updates, optimizer_state = optimizer.update(gradient, state.optimizer, params)
         variables = state.variables | {
@@ -54,7 +56,7 @@ def make_step(
 
     def run(*arguments: PyTree) -> tuple[State, dict[str, Array]]:
         if not programs:  # ahead of time, as `pmap` itself takes no options
-            programs.append(mapped.lower(*arguments).compile(compiler_options()))
+            programs.append(mapped.lower(*arguments).compile(compiler_options("training")))
         return programs[0](*arguments)
 
     return run
