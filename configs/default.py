@@ -24,11 +24,9 @@ def get_config() -> ConfigDict:
         "heads_parquet:train",
         "rendered_heads:train",
     )
-    data.update(
-        shares=(0.56, 0.07, 0.08, 0.29), max_elevation_deg=28.0, face_or_not=0.13, hard_positives=0.045
-    )
+    data.update(shares=(0.55, 0.07, 0.08, 0.3), max_elevation_deg=28.0, face_or_not=0.14, hard_positives=0.04)
     data.other_scenes = ("scenes_parquet:train@no-faces", "head_scenes_parquet:train")
-    data.scene_shares = (0.6, 0.33, 0.07)
+    data.scene_shares = (0.48, 0.44, 0.08)
     data.calibration = tuple(
         name.replace("train", "validation") for name in (data.scenes, *data.other_scenes)
     )

@@ -21,7 +21,7 @@ if _OWNS_SCRATCH:
 # take users' input are left out, as the tests expect their own errors.
 _CORE = {
     "geometry": "boxes framing landmarks lens pyramid refine roi rotations warp windows",
-    "models": "agpe backbones chain contrast detector layers tsir",
+    "models": "agpe backbones chain contrast detector layers tsir winograd",
     "estimation": "augmentation detect host step tiles traced",
     "tracking": "appearance identity kalman motion search smoother tracks",
     "training": "augment detector_task losses occluders photometric",

@@ -37,7 +37,7 @@ def sample_of(rotation, points=np.nan, upright=np.nan, sigma_deg=0.0, azimuth_de
     count = len(rotation)
     full = [jnp.full((count, *shape), label) for label, shape in ((points, (68, 3)), (upright, (4,)))]
     more = [jnp.full(count, label) for label in (sigma_deg, azimuth_deg)]
-    return augment.Sample(None, None, rotation, full[0], jnp.ones(count, bool), full[1], *more)
+    return augment.Sample(None, None, rotation, full[0], jnp.ones(count, bool), full[1], full[1], *more)
 
 
 def test_every_loss_vanishes_for_exact_branches_and_for_missing_labels():
@@ -148,6 +148,19 @@ def marked_face():
     window = 10 + 240 * np.exp(-((x - points[36, 0]) ** 2 + (y - points[36, 1]) ** 2) / 8)
     record = {"window": window.astype(np.uint8)[..., None], "box": boxes.around(points), "is_head": True}
     return record | {"rotation": rotation, "landmarks": points, "sigma_deg": 0.0, "azimuth_deg": np.nan}
+
+
+@pytest.mark.parametrize("labelled", [True, False])
+def test_from_behind_tsir_is_taught_to_frame_the_whole_head(labelled):
+    rotation = rotations.about_axis(1, np.float32(150))
+    points = 20 * FACE @ rotation.T + np.float32([64, 64, 0])
+    labels = {"rotation": rotation, "landmarks": points}
+    coarse = {name: label * np.nan for name, label in labels.items()} | {"azimuth_deg": 150.0}
+    record = marked_face() | {"box": boxes.around(points)} | (labels if labelled else coarse)
+    sample = augment.plain(record, PoseSpec(back_zoom=1.5, back_shift=0.4))
+    np.testing.assert_allclose(sample.face, 0, atol=1e-4)
+    sideways = 0.4 * np.sin(np.radians(150)) * 2 / SPEC.crop_margin  # the nose points left, so to the right
+    np.testing.assert_allclose(sample.upright, [0, sideways, 0, np.log(1.5)], atol=1e-4)
 
 
 def test_augmented_pixels_landmarks_and_rotation_stay_together():

@@ -2,8 +2,9 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+from scipy import signal
 
-from hpe_jax.models import imagenet
+from hpe_jax.models import imagenet, winograd
 from hpe_jax.models.backbones import Depthwise, backbone
 from hpe_jax.models.spec import PoseSpec
 
@@ -35,6 +36,23 @@ def test_shifted_products_equal_a_grouped_convolution(stride):
         dimension_numbers=("NHWC", "HWIO", "NHWC"), feature_group_count=3,
     )  # fmt: skip
     np.testing.assert_allclose(output, expected, atol=1e-4)
+
+
+@pytest.mark.parametrize("height", [1, 8, 15])
+def test_winograds_convolution_and_its_gradient_equal_scipys_in_half_the_products(height):
+    rng = np.random.default_rng(0)
+    x, kernel = (rng.normal(size=shape).astype(np.float32) for shape in ((1, height, 300, 16), (3, 3, 16, 1)))
+
+    def convolve(x):
+        return winograd.convolve(x, kernel, 1)
+
+    with winograd.enabled():
+        (found, back), program = jax.vjp(convolve, x), str(jax.make_jaxpr(convolve)(x))
+    assert program.count("conv_general_dilated") == 6
+    padded = np.pad(x[0], ((1, 1), (1, 1), (0, 0)))
+    np.testing.assert_allclose(found[0], signal.correlate(padded, kernel[..., 0], "valid"), atol=2e-4)
+    slope = signal.convolve(np.ones((height, 300, 1)), kernel[..., 0])[1:-1, 1:-1]
+    np.testing.assert_allclose(back(jnp.ones_like(found))[0][0], slope, atol=2e-4)
 
 
 def test_imagenet_weights_fill_every_layer():

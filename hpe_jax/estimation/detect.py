@@ -12,7 +12,7 @@ from jaxtyping import Bool, Float
 from hpe_jax.arrays import Array, namespace
 from hpe_jax.estimation.compiling import full_precision
 from hpe_jax.estimation.faces import Faces
-from hpe_jax.estimation.step import REPORT_SCORE
+from hpe_jax.estimation.step import LOST_DEG, REPORT_SCORE
 from hpe_jax.estimation.tiles import Tile
 from hpe_jax.geometry import boxes, pyramid
 from hpe_jax.models.detector import Detector
@@ -23,8 +23,7 @@ Find = Literal["faces", "heads"]
 NO_PEAK = -100.0  # the logit of a cell that proposes nothing
 SMALLEST_FACE = 12  # that the detector finds reliably, in pixels of a pyramid level
 
-# A head shows a face if its nose points this near the camera, and its pose is this well known.
-_FACING_DEG, _KNOWN_DEG = 120, 20
+_FACING_DEG = 120  # a head shows a face if its nose points this near the camera
 _BLOCK = 256
 
 
@@ -88,7 +87,7 @@ def shows_face(faces: Faces) -> Bool[Array, "*faces"]:
 
 def is_known(faces: Faces) -> Bool[Array, "*faces"]:
     """Whether the pose is known. A bare wall can score as the back of a head, but its pose is then not."""
-    return ~(faces.error_deg > _KNOWN_DEG)  # the error is NaN for a net that does not give one
+    return ~(faces.error_deg > LOST_DEG)  # the error is NaN for a net that does not give one
 
 
 def ranked(faces: Faces) -> Faces:

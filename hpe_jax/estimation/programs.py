@@ -90,7 +90,8 @@ def _cells_of(detector: Weights, aim: Aim) -> Callable[..., Array]:
 @functools.lru_cache(maxsize=8)
 def _compile_all(model: Model, aim: Aim) -> None:
     programs, window = _programs_of(model, aim), model.spec.window_shape
-    jobs = [_pool().submit(_run_once, programs.step, (programs.batch, *window), (programs.batch, QUERIES.width))]
+    count = programs.batch
+    jobs = [_pool().submit(_run_once, programs.step, (count, *window), (count, QUERIES.width))]
     jobs += [_pool().submit(_run_once, programs.cells, (*shape, 1)) for shape in tiles.SHAPES]
     _run_once(programs.step, (1, *window), (1, QUERIES.width))  # under way already
     for job in jobs:

@@ -27,10 +27,10 @@ from hpe_jax.models.spec import Heads, PoseSpec
 MAX_PASSES = 3
 REPORT_SCORE = 0.5  # from which a head is reported
 KEEP_SCORE = 0.15  # from which it is worth another pass, or another frame
+LOST_DEG = 20.0  # the expected error past which a pose is not known
 
-# Past this expected error a face is lost. A caller's box is then often upside down or far too large, and
-# our detector's too small.
-_LOST_DEG, _CLOSER, _WIDER = 20.0, 0.7, 1.4
+# Where a face is lost, a caller's box is often upside down or far too large, and our detector's too small.
+_CLOSER, _WIDER = 0.7, 1.4
 _CONTRADICTION = 1.6  # a ratio of expected errors. Hair looks much the same upside down
 _NO_HEAD_DEG = 90.0  # added to the expected error where the net is sure that there is no head
 # How far off its crop a face may be: in degrees, as a share of its size, and in the logarithm of its size.
@@ -89,7 +89,7 @@ def step(model: Model, windows: Float[Array, "n s s c"], query: Query) -> Pass:
     found = spec.head_roi(found, heads.rotation)
     seen = Roi(framing[:, 1:3], jnp.exp(framing[:, 3]) * 2 / spec.crop_margin, framing[:, 0])
 
-    lost = (faces.error_deg > _LOST_DEG) & ~query.aligned & (spec.straighten == "tsir")
+    lost = (faces.error_deg > LOST_DEG) & ~query.aligned & (spec.straighten == "tsir")
     fits = _fits(spec, found, seen, query.aligned)
     given_up = (faces.score < KEEP_SCORE) & (query.aligned | jnp.isfinite(query.prior))
     to_image = _stretched(roi.affine(spec.crop_margin), query.stretch)

@@ -52,7 +52,11 @@ def find_faces(
         state = repeat(_start(box, wanted, logit, camera), 1)
 
         state = _best(state, find, max_faces)
-        faces = detect.reported(repeat(state, MAX_PASSES - 1).faces, find, min_size)
+        if unrolled:
+            state = repeat(state, MAX_PASSES - 1)
+        else:
+            state = jax.lax.cond(state.settled.all(), lambda s: s, lambda s: repeat(s, MAX_PASSES - 1), state)
+        faces = detect.reported(state.faces, find, min_size)
         faces = faces[detect.descending(faces.valid.astype(float))]
         return select(faces.valid, faces, Faces.padding(max_faces))
 

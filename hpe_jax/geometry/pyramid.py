@@ -49,16 +49,16 @@ def reduce(image: Shaped[Array, "h w c"], level: int, colour: bool = False) -> F
     height, width, channels = image.shape
     if not (height >> level and width >> level):
         return np.zeros((height >> level, width >> level, 3 if colour else 1), np.float32)
+    is_greyed = channels == 3 and not colour
     if isinstance(image, np.ndarray):
-        is_greyed = channels == 3 and not colour
-        rows = max(1, _STRIP_VALUES // (width * channels) >> (0 if is_greyed else level)) << level
-        if height >> level > rows >> level:
-            return np.concatenate([reduce(image[y : y + rows], level, colour) for y in range(0, height, rows)])
+        rows = max(1, _STRIP_VALUES // (width * channels) >> (0 if is_greyed else level))  # of the result
+        if height >> level > rows:
+            strips = np.split(image, range(rows << level, height, rows << level))
+            return np.concatenate([reduce(strip, level, colour) for strip in strips])
         if is_greyed:
             return _grey_level(image, level)
     image = image.astype(np.float32, copy=False)
-    if channels == 3 and not colour:
-        image = _grey(image)
+    image = _grey(image) if is_greyed else image
     for _ in range(level):
         image = halve(image)
     return image.repeat(3, -1) if colour and channels == 1 else image

@@ -32,9 +32,11 @@ def normalise_locally(patches: Float[Array, "b y x c"]) -> Float[Array, "b y x c
 
 
 def _box_filter(x: Float[Array, "... y x"]) -> Float[Array, "... y x"]:
-    """Over 3 × 3 values, with the edges repeated. As matrix products it takes no time to compile."""
-    down, across = (
-        sum(np.eye(size, dtype=np.float32)[(np.arange(size) + step).clip(0, size - 1)] for step in (-1, 0, 1)) / 3
-        for size in x.shape[-2:]
-    )
+    """Over 3 × 3 values, with the edges repeated. Matrix products need no code to be compiled."""
+    down, across = map(_neighbours, x.shape[-2:])
     return jnp.einsum("...yx,Yy,Xx->...YX", x, down, across, precision="highest")
+
+
+def _neighbours(size: int) -> Float[np.ndarray, "size size"]:
+    nearest = (np.arange(size)[:, None] + [-1, 0, 1]).clip(0, size - 1)
+    return np.eye(size, dtype=np.float32)[nearest].mean(1)

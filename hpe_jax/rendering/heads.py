@@ -42,7 +42,7 @@ def render_head(assets: Assets, seed: int) -> Head:
 
 
 def close_up(person: Person, pose: Pose, box_side: float, size: int = SIZE) -> Camera:
-    """The camera that centres a box of that side in a square picture: the face's, or from behind the head's."""
+    """The camera that centres the face's box, or from behind the head's, in a square picture at that side."""
     face = Roi.of_box(boxes.around(project_landmarks(person, pose, Camera(1, 1, 0, 0))))
     head = face.to_head(pose.head, _BACK_ZOOM, _BACK_SHIFT)
     focal = box_side / head.size

@@ -75,8 +75,7 @@ def without_steep_labels(record: Record, max_elevation_deg: float) -> Record:
     """The record with only a coarse azimuth, if a model labelled it and it looks steeply up or down."""
     azimuth, elevation, _ = rotations.to_direction(record["rotation"])
     steep = (record["sigma_deg"] > 0) & (abs(elevation) > max_elevation_deg)
-    unlabelled = {name: jnp.where(steep, jnp.nan, record[name]) for name in ("rotation", "landmarks")}
-    return record | unlabelled | {"azimuth_deg": jnp.where(steep, azimuth, record["azimuth_deg"])}
+    return _unlabelled(record, steep) | {"azimuth_deg": jnp.where(steep, azimuth, record["azimuth_deg"])}
 
 
 def random_angle(key: Array, config: ConfigDict, any_turn: Array | bool = True) -> Float[Array, ""]:
@@ -94,6 +93,10 @@ def random_jitter(key: Array) -> Float[Array, "4"]:
     return jitter + framing.of_turn(360 * u[1] * (u[0] < 0.01))
 
 
+def _unlabelled(record: Record, chosen: Bool[Array, ""]) -> Record:
+    return record | {name: jnp.where(chosen, jnp.nan, record[name]) for name in ("rotation", "landmarks")}
+
+
 def _faces_away(record: Record) -> Bool[Array, ""]:
     """Hair alone seldom shows which way is up, so such heads are learnt only as they mostly stand."""
     return rough_rotation(record)[2, 2] < -0.2
@@ -104,9 +107,11 @@ def _perhaps_drawn(key: Array, record: Record, chance: float) -> Record:
     coin_key, key = jax.random.split(key)
     window, points, rotation = record["window"].astype(jnp.float32), record["landmarks"], record["rotation"]
     chosen = jax.random.bernoulli(coin_key, chance) & (rotation[2, 2] > 0.8) & jnp.isfinite(points).all()
-    unlabelled = {name: jnp.where(chosen, jnp.nan, record[name]) for name in ("rotation", "landmarks")}
     window = jax.lax.cond(chosen, lambda: occluders.drawn(key, window, points, rotation), lambda: window)
-    return record | unlabelled | {"window": window.clip(0, 255), "is_head": record["is_head"] & ~chosen}
+    return _unlabelled(record, chosen) | {
+        "window": window.clip(0, 255),
+        "is_head": record["is_head"] & ~chosen,
+    }
 
 
 def _box_error(
@@ -146,5 +151,13 @@ def _sample(
     )
     azimuth = jnp.where(mirrored, -record["azimuth_deg"], record["azimuth_deg"])
     return Sample(
-        window, affine, rotation, points, record["is_head"], face_framing, upright, record["sigma_deg"], azimuth
+        window,
+        affine,
+        rotation,
+        points,
+        record["is_head"],
+        face_framing,
+        upright,
+        record["sigma_deg"],
+        azimuth,
     )

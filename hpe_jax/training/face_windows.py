@@ -12,7 +12,7 @@ from jaxtyping import Float
 from tqdm import tqdm
 
 from hpe_jax.arrays import Array, namespace
-from hpe_jax.geometry import boxes, rotations, windows
+from hpe_jax.geometry import rotations, windows
 from hpe_jax.geometry.pyramid import Pyramid
 from hpe_jax.geometry.roi import Roi
 from hpe_jax.models.model import Model

@@ -65,22 +65,26 @@ def hard_positives(scenes: Any, spec: PoseSpec, model: Model) -> Records:
 
     Such faces are blurred, dark or half hidden, so they have at most a rough azimuth.
     """
-    errors: dict[tuple[int, int], float] = {}
-    for photo, scene in enumerate(scenes):
-        large = np.flatnonzero(boxes.side(scene["boxes"]) > _MIN_SIZE)
-        faces = host.measure(model, [Pyramid(scene["image"])] * len(large), Roi.of_box(scene["boxes"][large]))
-        errors |= {(photo, face): error for face, error in zip(large.tolist(), faces.error_deg, strict=True)}
-    hardest = sorted(errors, key=errors.__getitem__)[-math.ceil(_HARD_SHARE * len(errors)) :]
+    large = [np.flatnonzero(boxes.side(scene["boxes"]) > _MIN_SIZE).tolist() for scene in scenes]
+
+    @functools.cache  # and never called where the records are cached
+    def hardest_first() -> list[tuple[int, int]]:
+        errors: dict[tuple[int, int], float] = {}
+        for photo, (scene, chosen) in enumerate(zip(scenes, large, strict=True)):
+            faces = host.measure(
+                model, [Pyramid(scene["image"])] * len(chosen), Roi.of_box(scene["boxes"][chosen])
+            )
+            errors |= {(photo, face): error for face, error in zip(chosen, faces.error_deg, strict=True)}
+        return sorted(errors, key=errors.__getitem__, reverse=True)
 
     def make(index: int) -> Record:
-        photo, face = hardest[index]
+        photo, face = hardest_first()[index]
         scene, stride = scenes[photo], np.random.default_rng(index).uniform(*_WIDE_STRIDES)
         labels = {"box": scene["boxes"][face], "azimuth_deg": scene["azimuths_deg"][face]}
         return make_record({"image": scene["image"], **_UNLABELLED, **labels}, spec, stride)
 
-    return Records(
-        f"{records_key(scenes, spec)} hard {fingerprint(model.pose.variables)}", len(hardest), make
-    )
+    key = f"{records_key(scenes, spec)} hard {fingerprint(model.pose.variables)}"
+    return Records(key, math.ceil(_HARD_SHARE * sum(map(len, large))), make)
 
 
 def mistakes(model: Model, scene: Scene) -> tuple[Float[np.ndarray, "n 4"], Float[np.ndarray, "m 4"]]:

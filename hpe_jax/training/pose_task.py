@@ -123,8 +123,10 @@ class PoseTask:
         weights = [
             (1 - data.face_or_not) * share for share in sources.shares(parts, data.shares, "data.shares")
         ]
+        mines = data.mistakes_of and (data.face_or_not or data.hard_positives)
+        model = load_model(data.mistakes_of) if mines else None
         if data.face_or_not:
-            scenes, model = sources.scenes(data), load_model(data.mistakes_of) if data.mistakes_of else None
+            scenes = sources.scenes(data)
             parts += [
                 self._cached(scene_records(photos, self.spec, model, _PER_PHOTO), photos) for photos in scenes
             ]
@@ -133,8 +135,10 @@ class PoseTask:
                 for share in sources.shares(scenes, data.scene_shares, "data.scene_shares")
             ]
         if data.hard_positives:
+            if model is None:
+                raise ValueError("data.hard_positives needs a model in data.mistakes_of.")
             photos = sources.load(data.scenes, data)
-            parts += [self._cached(hard_positives(photos, self.spec, load_model(data.mistakes_of)), photos)]
+            parts += [self._cached(hard_positives(photos, self.spec, model), photos)]
             weights = [*np.multiply(weights, 1 - data.hard_positives), data.hard_positives]
         return sources.mix(parts, weights, self._config.seed)
 
