@@ -11,12 +11,14 @@ from common import report
 
 import hpe_datasets
 from hpe_jax import load_model
+from hpe_jax.estimation.programs import compile_on_demand
 from hpe_jax.evaluation import metrics, predict
 
 
 def main(dataset: str, data: str, name: str = "default") -> None:
+    compile_on_demand()
     model, examples = load_model(name), list(hpe_datasets.load(dataset, data))
-    variants = [{}] + [{"refine_share": share} for share in (0.1, 1.0)]
+    variants = [{"refine_share": share} for share in (0.0, 0.1, 1.0)]
     if model.spec.method == "agpe":
         variants += [{"straighten": "none"}] + [{"readout": "bins"}] * model.spec.bins
     for changes in variants:

@@ -1,6 +1,6 @@
 """Heads from any side with coarse labels, in Parquet files: one head a row, or one photo a row."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import tensorflow_datasets as tfds
@@ -11,12 +11,15 @@ from hpe_datasets.parquet import ParquetBuilder, checked_boxes
 from hpe_jax.geometry import boxes
 
 # Where a face's box lies in a box round the whole head, as shares of that box's longer side.
-_FACE_SIZE, _FACE_DROP, _FACE_SWING = 0.64, 0.12, 0.12
+_FACE_DROP, _FACE_SWING = 0.12, 0.12
+_FACE_SIZES = (0.64, 0.54)  # from the front, and from behind, where the face is further off than the head
 
 
 class HeadsParquet(ParquetBuilder):
     """Crops of single heads, each with a box round the whole head and perhaps a coarse azimuth."""
 
+    VERSION = tfds.core.Version("1.1.0")
+    SUPPORTED_VERSIONS: ClassVar = [tfds.core.Version("1.0.0")]  # whose boxes are too large from behind
     USUAL_NAMES = ("heads",)
     COLUMNS = ("image", "head_box")
 
@@ -58,4 +61,5 @@ def face_box(head: Float[np.ndarray, "... 4"], azimuth_deg: float = 0) -> Float[
     """Roughly the box round the landmarks of an upright head."""
     side = boxes.side(head)[..., None]
     shift = np.array([-_FACE_SWING * np.sin(np.radians(azimuth_deg)), _FACE_DROP], np.float32)
-    return boxes.from_centre(boxes.centre(head) + side * shift, _FACE_SIZE * side)
+    size = np.interp(abs(azimuth_deg), (90, 135), _FACE_SIZES).astype(np.float32)
+    return boxes.from_centre(boxes.centre(head) + side * shift, size * side)

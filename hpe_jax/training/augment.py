@@ -122,7 +122,7 @@ def _box_error(
     u = jax.random.uniform(uniform_key, (5,))
     n = jax.random.normal(normal_key, (3,)) * jnp.where(u[3] < 0.25, 2.2, 1)
     away = _faces_away(record)  # boxes round such heads differ far more than those round faces
-    loose = (u[4] < config.loose_boxes * (1 + 1.4 * away)) & record["is_head"]
+    loose = (u[4] < config.loose_boxes * (1 + 0.6 * away)) & record["is_head"]
     room = _OVERHANG * len(record["window"]) / (2 * windows.REACH * size)
     tightest, loosest = jnp.log(jnp.minimum(room, jnp.where(away, _LOOSE_FROM_BEHIND, _LOOSE_SIZES)))
     width = jnp.where(loose, tightest + u[2] * (loosest - tightest), config.zoom * n[2])

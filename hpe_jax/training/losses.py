@@ -18,6 +18,7 @@ Terms = dict[str, Array]
 # How far a prediction may stray from a coarse label at no cost.
 _AZIMUTH_SLACK_DEG, _TILT_SLACK_DEG = 30, 25
 _UNSEEN_DEG = 8  # the error that is taken to hide within that slack
+_FROM_BEHIND = 3  # times `hopeless_deg`. Nearly all such heads are past it, and would hardly be learnt
 _BOX_SLACK = 0.15  # of the crop's half-width, and of the logarithm of its width
 
 
@@ -85,7 +86,8 @@ def supervised(
         terms["landmarks"] = 100 * spec.crop_margin / 2 * distance * jnp.exp(-frames[:, 3])  # % of the box
     if heads.head_logit is not None and heads.log_error is not None:
         if hopeless_deg:
-            weight = jnp.minimum(hopeless_deg * jnp.exp(-jax.lax.stop_gradient(heads.log_error)), 1)
+            limit = hopeless_deg * jnp.where(rotation[:, 2, 2] < 0, _FROM_BEHIND, 1)
+            weight = jnp.minimum(limit * jnp.exp(-jax.lax.stop_gradient(heads.log_error)), 1)
             terms = {name: weight * values for name, values in terms.items()} | {"coarse": coarse}
         terms["face"] = optax.sigmoid_binary_cross_entropy(heads.head_logit, sample.is_head.astype(float))
         # The negative log-likelihood of an exponential, which is least where its scale is the mean error.
