@@ -30,6 +30,7 @@ def main(dataset: str, data: str, name: str = "default") -> None:
             "stages",
             **changes,
             mae_deg=float(errors.benchmark.mean()),
+            arem_percent=float(metrics.arem(errors.benchmark).mean()),
             geodesic_deg=float(errors.geodesic.mean()),
             expected_deg=float(np.mean(faces.error_deg)),
         )

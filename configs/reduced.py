@@ -2,7 +2,7 @@
 
     python -m hpe_jax.main --config=configs/reduced.py:ablation_both --data=PATH
 
-PATH holds `faces/` and AFLW2000. A run takes about three minutes; docs/methods.md has the scores.
+PATH holds `faces/` and AFLW2000. A run takes three to seven minutes; docs/methods.md has the scores.
 The experiment keeps its method, losses and augmentation. Its nets, data and optimiser are the compact ones.
 """
 

@@ -67,6 +67,7 @@ RELEASED = {
     3: [0.9871, -0.1021, 0.1233, 0.0097, -0.0117, -0.0026, 0.0502, 1.5274,
         -3.0285, -3.0374, 4.7983, -4.7157, 27.837, 21.6046],
 }  # fmt: skip
+RELEASED[4] = RELEASED[3]  # its new field does not change a single pass
 
 
 @pytest.mark.parametrize("version", RELEASED)
@@ -78,7 +79,9 @@ def test_files_of_each_released_format_give_the_outputs_that_they_gave(version, 
         "refine_steps": 20,
     } | ({"tsir_reframes": True} if version > 1 else {})  # fmt: skip
     detector = None
-    if version == 3:
+    if version == 4:
+        fields["back_zoom"] = 1.4
+    if version >= 3:
         fields |= {"bins": False, "local_contrast": True, "tsir_limit": 1.0, "crop_margin": 1.25}
         detector = {"fine": [[16, 0], [32, 1]], "coarse": [32, 1], "contrast": "stretched", "heads": True}
     pose = drawn(model.pose_net(PoseSpec(**fields)), (32, 32, 1), (2, 3))
