@@ -82,12 +82,8 @@ def reported(faces: Faces, find: Find, min_size: float | None = None) -> Faces:
 
 
 def shows_face(faces: Faces) -> Bool[Array, "*faces"]:
-    return is_known(faces) & (faces.rotation[..., 2, 2] > math.cos(math.radians(_FACING_DEG)))
-
-
-def is_known(faces: Faces) -> Bool[Array, "*faces"]:
-    """Whether the pose is known. A bare wall can score as the back of a head, but its pose is then not."""
-    return ~(faces.error_deg > LOST_DEG)  # the error is NaN for a net that does not give one
+    is_known = ~(faces.error_deg > LOST_DEG)  # the error is NaN for a net that does not give one
+    return is_known & (faces.rotation[..., 2, 2] > math.cos(math.radians(_FACING_DEG)))
 
 
 def ranked(faces: Faces) -> Faces:

@@ -89,7 +89,7 @@ def step(model: Model, windows: Float[Array, "n s s c"], query: Query) -> Pass:
     found = spec.head_roi(found, heads.rotation)
     seen = Roi(framing[:, 1:3], jnp.exp(framing[:, 3]) * 2 / spec.crop_margin, framing[:, 0])
 
-    lost = (faces.error_deg > LOST_DEG) & ~query.aligned & (spec.straighten == "tsir")
+    lost = is_lost(faces) & ~query.aligned & (spec.straighten == "tsir")
     fits = _fits(spec, found, seen, query.aligned)
     given_up = (faces.score < KEEP_SCORE) & (query.aligned | jnp.isfinite(query.prior))
     to_image = _stretched(roi.affine(spec.crop_margin), query.stretch)
@@ -102,6 +102,11 @@ def step(model: Model, windows: Float[Array, "n s s c"], query: Query) -> Pass:
     wider = Roi(following.centre, _WIDER * roi.size, roi.angle)
     following = select(lost, select(jnp.isnan(query.prior), closer, wider), following)
     return Pass(faces, query._replace(roi=following, aligned=~lost), (fits & ~lost) | given_up)
+
+
+def is_lost(faces: Faces) -> Bool[Array, "*faces"]:
+    """Whether the pose is unknown, even by the standard of heads from behind, which is twice as lax."""
+    return faces.error_deg > LOST_DEG * (1 + (faces.rotation[..., 2, 2] < 0))
 
 
 def surer(earlier: Faces, later: Faces) -> Faces:

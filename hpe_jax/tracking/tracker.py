@@ -13,7 +13,7 @@ from jaxtyping import Float, Shaped
 
 from hpe_jax.estimation import detect, host, programs
 from hpe_jax.estimation.faces import Faces
-from hpe_jax.estimation.step import KEEP_SCORE, REPORT_SCORE
+from hpe_jax.estimation.step import KEEP_SCORE, REPORT_SCORE, is_lost
 from hpe_jax.geometry import boxes
 from hpe_jax.geometry.roi import Roi
 from hpe_jax.models.model import Model
@@ -122,7 +122,7 @@ def _follow(settings: Settings, scene: Scene, followed: Sequence[Track], cut_s: 
     faces = host.measure(settings.guide, images, rois, aligned=True, camera=settings.camera)
     kept = []
     for track, face in zip(followed, _each(_with_own_rotation(settings, scene, faces)), strict=True):
-        if face.score[0] >= KEEP_SCORE and detect.is_known(face)[0] and _is_in_frame(face, scene):
+        if face.score[0] >= KEEP_SCORE and not is_lost(face)[0] and _is_in_frame(face, scene):
             updated = tracks.update(track, face, scene.pixels, scene.time_s, settings.smooth)
             is_sure = face.score[0] >= REPORT_SCORE and track.seen_s >= cut_s
             if updated.change < tracks.SUDDEN_CHANGE or is_sure:

@@ -21,7 +21,6 @@ from hpe_jax.tracking import appearance, kalman
 NOBODY = -1
 SUDDEN_CHANGE = 0.1  # of the template: more than a face's own motion makes between two frames
 _CLEAR_DEG = 7.0  # the expected error up to which a measurement is trusted in full
-_POWERS = np.array([2, 2, 4, 3], np.float32)  # of the trust, for each number of `Track.skull`
 _IN_PLANE = np.array([1, 1, 0], np.float32)
 
 
@@ -42,7 +41,8 @@ class Track(NamedTuple):
     seen_s: float
     template: Float[np.ndarray, "cells"]
     first_s: float  # when it got its id
-    skull: Float[np.ndarray, "4"]  # a running mean of `_skull`, in which doubtful measurements count little
+    log_size: float  # of the face, as a running mean in which doubtful measurements count little
+    angle: float  # of its ROI, likewise
     change: float = 1.0  # of the template at the last measurement: 0 is none, and 1 an unrelated picture
     drift: float = 1.0  # the changes since `descriptor` was last updated, added up
     descriptor: appearance.Descriptor | None = None  # the mean of the last few
@@ -62,19 +62,19 @@ class Track(NamedTuple):
 
 
 def predict(tracks: Sequence[Track], time_s: float, spec: PoseSpec) -> Roi:
-    """The ROI in which each track's face is expected.
+    """The ROI in which each track's head is expected.
 
-    Doubtful landmarks, as from behind, shrink and stray, and would carry the ROI off. It then keeps to where
-    the skull has been.
+    Doubtful landmarks, as from behind, take after the crop that they were found in, and would let its size
+    and angle run away. So those two change only as fast as the measurements are trusted.
     """
     rois = []
     for track in tracks:
         dt = _trust(track.face) * min(time_s - track.seen_s, kalman.COAST_S)
-        place, skull = track.place + dt * track.estimate.velocity[0], _skull(track.estimate)
-        rois.append([*place, skull[3]] + (track.skull - skull))
+        step = dt * track.estimate.velocity[0]
+        rois.append([*(track.place + step)[:2], math.exp(track.log_size + step[2]), track.angle])
     roi = np.array(rois, np.float32)
     rotation = np.concatenate([track.estimate.filter.rotation for track in tracks])
-    return spec.head_roi(Roi(roi[:, :2], np.exp(roi[:, 2]), roi[:, 3]), rotation)
+    return spec.head_roi(Roi(roi[:, :2], roi[:, 2], roi[:, 3]), rotation)
 
 
 def update(
@@ -93,17 +93,17 @@ def update(
     estimate = compiled_estimate()(state, np.array([dt], np.float32), face.landmarks, face.rotation)
     template = appearance.template(frame, estimate.body.axes[0])
     face = dataclasses.replace(face, **estimate.smoothed) if smooth else face
+    log_size, angle = float(estimate.filter.place[0, 2]), float(estimate.angle[0])
     if track is None:
-        return Track(NOBODY, estimate, face, time_s, template, time_s, _skull(estimate))
-    lag = track.skull - (skull := _skull(estimate))
-    lag[3] = (lag[3] + 180) % 360 - 180
-    change = 1 - float(template @ track.template)
+        return Track(NOBODY, estimate, face, time_s, template, time_s, log_size, angle)
+    share, change = _trust(face) ** 4, 1 - float(template @ track.template)
     return track._replace(
         estimate=estimate,
         face=face,
         seen_s=time_s,
         template=template,
-        skull=skull + (1 - _trust(face) ** _POWERS) * lag,
+        log_size=track.log_size + share * (log_size - track.log_size),
+        angle=track.angle + share * rotations.wrap(angle - track.angle),
         change=change,
         drift=track.drift + change,
     )
@@ -148,11 +148,6 @@ def compiled_estimate() -> Callable[..., Estimate]:
 
 def _trust(face: Faces) -> float:
     return min(1.0, _CLEAR_DEG / float(face.error_deg[0]))
-
-
-def _skull(estimate: Estimate) -> Float[np.ndarray, "4"]:
-    """Its centre, which stays put as the head turns, the face's log size, and the ROI's angle."""
-    return np.concatenate([estimate.body.axes[0, 3], estimate.filter.place[0, 2:], estimate.angle])
 
 
 def _new_filter(face: Faces) -> kalman.Filter:

@@ -104,7 +104,7 @@ def _picks(model: Model, scene: Scene, count: int, rng: np.random.Generator) -> 
     sideways["image"] = np.ascontiguousarray(scene["image"].swapaxes(0, 1))
     views = [(scene, count // 2), (sideways, count // 4)]
     if _is_empty(scene):
-        views.insert(0, (scene | {"image": _enlarged(scene["image"], rng)}, count // 2))
+        views.insert(0, (enlarged(scene, rng), count // 2))
     for photo, most in views:
         picks += [(photo["image"], box, False) for box in mistakes(model, photo)[0][:most]]
     return picks[:count]
@@ -114,21 +114,22 @@ def _is_empty(scene: Scene) -> bool:
     return not len(scene["boxes"]) and not len(scene["ignore"])
 
 
-def _enlarged(image: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """A part of a photo, as soft as the unfocused parts of large ones. Faces out of focus look much alike."""
-    zoom = rng.uniform(3, 12)
+def enlarged(scene: Scene, rng: np.random.Generator) -> Scene:
+    """A part of a photo of nobody, as soft as the unfocused parts of large ones, which pass for faces."""
+    image, zoom = scene["image"], rng.uniform(3, 12)
     side = min(round(_ENLARGED_SIZE / zoom), *image.shape[:2])
     y, x = (rng.integers(length - side + 1) for length in image.shape[:2])
     part = cv2.resize(
         image[y : y + side, x : x + side], None, fx=zoom, fy=zoom, interpolation=cv2.INTER_CUBIC
     )
-    return part + rng.uniform(0, 3) * rng.standard_normal((*part.shape[:2], 1), np.float32)
+    noise = rng.uniform(0, 3) * rng.standard_normal((*part.shape[:2], 1), np.float32)
+    return scene | {"image": (part + noise).clip(0, 255)}
 
 
 def _random_pick(scene: Scene, rng: np.random.Generator, tries: int = 64) -> Pick:
     """Half lie anywhere, and half just off a face, where a lost track ends up."""
     if _is_empty(scene) and rng.random() < _SMOOTH_SHARE:
-        scene = scene | {"image": _enlarged(scene["image"], rng)}
+        scene = enlarged(scene, rng)
     image_size, faces = np.array(scene["image"].shape[1::-1]), scene["boxes"]
     size = np.exp(rng.uniform(np.log(18), np.log(max(19, 0.6 * image_size.min())), (tries, 1)))
     middle = rng.uniform(0, 1, (tries, 2)) * image_size

@@ -15,13 +15,14 @@ from hpe_jax.geometry import boxes, pyramid, windows
 from hpe_jax.geometry.pyramid import Pyramid
 from hpe_jax.models.model import Model
 from hpe_jax.training.face_windows import Record, Records
-from hpe_jax.training.mining import mistakes
+from hpe_jax.training.mining import enlarged, mistakes
 
 WINDOW_SIZE = 128
 MAX_BOXES = 24
 _CACHED_PHOTOS = 16384
 _PHOTO_LEVELS = 6
 _PASTE_LEVELS = (1, 1, 1, 1, 2, 2, 2)  # a face spans about 50 pixels of its record
+_ENLARGED = 0.25  # of the windows from photos of nobody
 _CROPPED = 0.3  # of the heads that are pasted with much round them
 _CROWDED = 0.4  # the share of heads that are pasted over another
 _MAX_HIDDEN = 0.4  # the most of a head that a pasted one may hide
@@ -62,7 +63,9 @@ class SceneWindows:
 
     def __call__(self, index: tuple[int, int], rng: np.random.Generator) -> Record:
         """`index` picks a data set, and a photo in it."""
-        photo = self._read(*index)
+        photo = self._read(*index, False)
+        if not len(photo.heads) + len(photo.ignore) and rng.random() < _ENLARGED:
+            photo = self._read(*index, True)
         level, origin = _random_place(photo, rng)
         window = np.zeros((WINDOW_SIZE, WINDOW_SIZE, 1), np.float32)
         windows.cut_window(Pyramid(photo.levels[level]), 0, origin.tolist(), 0, window)
@@ -83,8 +86,10 @@ class SceneWindows:
             "ignore": _nearest(ignore),
         }
 
-    def _read_photo(self, source: int, index: int) -> _Photo:
+    def _read_photo(self, source: int, index: int, enlarge: bool) -> _Photo:
         scene = self._scenes[source][index]
+        if enlarge:
+            scene = enlarged(scene, np.random.default_rng(index))
         levels = Pyramid(scene["image"])
         facing = np.full(len(scene["boxes"]), np.nan if "head_boxes" in scene else 1)
         if "rotations" in scene:
