@@ -14,22 +14,23 @@ from absl import app, flags
 
 from hpe_jax.commands import parsing, reporting
 from hpe_jax.commands.cache import cache_compiled_code
+from hpe_jax.estimation.compiling import Aim
 from hpe_jax.estimation.programs import compile_on_demand
 from hpe_jax.photos import lift_pillows_limit
 
 
-def _prepare_to_estimate() -> None:
+def _prepare_to_estimate(aim: Aim = "speed") -> None:
     """Settings for the whole process, which the library leaves to its callers."""
     jax.config.update("jax_cpu_enable_async_dispatch", False)  # we wait for each result anyway
     gc.freeze()  # or the collector would search all that was imported, while tracing and again at exit
     cache_compiled_code()
-    compile_on_demand()
+    compile_on_demand(aim)
 
 
 def _estimate(paths: list[str], **given: Any) -> int:
-    from hpe_jax.commands import estimate, options
+    from hpe_jax.commands import estimate, options, sources
 
-    _prepare_to_estimate()
+    _prepare_to_estimate("start" if sources.are_few_photos(paths) else "speed")
     if isinstance(sys.stdout, io.TextIOWrapper):  # file names pass through, whatever the console's encoding
         sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")
     return estimate.run(paths, options.Options(**given))

@@ -16,6 +16,7 @@ from scipy.spatial.transform import Rotation
 
 import hpe_datasets
 from hpe_jax import Camera, load_model
+from hpe_jax.geometry.roi import Roi
 from hpe_jax.rendering import clips, face, heads, lighting, meshes, poses, rasterizer, scenes
 from hpe_jax.rendering.assets import decode, load_assets
 from hpe_jax.rendering.people import Person, random_person
@@ -155,8 +156,9 @@ def test_a_head_is_a_function_of_its_seed_with_labels_that_agree(egl, assets):
         flat = head.landmarks[:, :2]
         assert decode(head.image).shape == (128, 128, 3)
         assert head.name.split("/")[0] in NAMES
-        np.testing.assert_allclose((flat.min(0) + flat.max(0)) / 2, 63.5, atol=0.01)
-        assert 58 <= np.ptp(flat, axis=0).max() <= 64
+        framed = Roi.of_box(np.r_[flat.min(0), flat.max(0)]).to_head(head.rotation, 1.5, 0.45)
+        np.testing.assert_allclose(framed.centre, 63.5, atol=0.01)
+        assert 58 <= framed.size <= 64
         fitted = Rotation.align_vectors(head.landmarks - head.landmarks.mean(0), mean_face())[0]
         assert np.degrees((fitted.inv() * Rotation.from_matrix(head.rotation)).magnitude()) < 4
 

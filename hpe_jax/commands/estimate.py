@@ -19,7 +19,6 @@ from hpe_jax.commands.outputs import Outputs
 from hpe_jax.commands.recorder import Recorder
 from hpe_jax.commands.sources import Source, find_sources, read_ahead
 from hpe_jax.estimation.estimate import estimate
-from hpe_jax.estimation.programs import compile_on_demand
 from hpe_jax.media.drawing import draw
 from hpe_jax.media.tracked import Follower, Smooth
 from hpe_jax.media.view import Still
@@ -28,14 +27,11 @@ from hpe_jax.photos import Page, read_pages
 from hpe_jax.stopping import Stopped, stop_requests
 
 _SMOOTH: dict[str, Smooth] = {"forward": True, "none": False, "backward": "backward"}
-_FEW_PHOTOS = 8
 
 
 def run(arguments: Sequence[str], options: Options) -> int:
     """Returns the exit status. A faulty source is reported and passed over; a faulty output ends the run."""
     sources, model = find_sources(arguments), load_model(options.model)
-    is_brief = len(sources) <= _FEW_PHOTOS and all(source.kind == "photo" for source in sources)
-    compile_on_demand("start" if is_brief else "speed")
     with contextlib.ExitStack() as shared, stop_requests() as stop:
         outputs = Outputs(options, sources, shared)
         job, done = _Job(options, model, outputs, stop), len(outputs.earlier_faults)

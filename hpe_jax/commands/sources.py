@@ -29,6 +29,7 @@ MARK = ".pose"  # before the suffix of every file written into a folder
 # These count under any name. TIFF's signature also begins raw files, and BMP's and PNM's begin words.
 _UNMISTAKABLE = ("JPEG", "PNG", "WEBP", "HEIF", "AVIF")
 _THUMBNAIL_SUFFIXES = (".thm", ".tbn")
+_FEW_PHOTOS = 8
 _READERS = min(4, os.cpu_count() or 1)
 
 
@@ -53,6 +54,12 @@ def find_sources(arguments: Sequence[str]) -> list[Source]:
     if len(sources) == 1 and sources[0].fault:
         raise ValueError(f"{sources[0].name}: {sources[0].fault}")
     return sources
+
+
+def are_few_photos(arguments: Sequence[str]) -> bool:
+    if len(arguments) > _FEW_PHOTOS:
+        return False
+    return all(os.path.isfile(argument) and _examined(argument).kind == "photo" for argument in arguments)
 
 
 def read_ahead(sources: Sequence[Source]) -> Generator[tuple[Source, Future[Page] | None], None, None]:

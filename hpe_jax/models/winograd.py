@@ -17,7 +17,7 @@ from jaxtyping import Float
 from hpe_jax.arrays import Array
 
 # The Toom-Cook matrices for the points 0, 1, -1, 2, -2 and infinity.
-_POWERS = np.vander(np.float32([0, 1, -1, 2, -2]), 4, increasing=True)
+_POWERS = np.vander([0, 1, -1, 2, -2], 4, increasing=True)
 _OF_KERNEL = np.vstack([_POWERS[:, :3] / np.c_[[4, -6, -6, 24, 24]], [0, 0, 1]]).astype(np.float32)
 _TO_OUTPUT = np.vstack([_POWERS, [0, 0, 0, 1]]).astype(np.float32)
 _OF_INPUT = (

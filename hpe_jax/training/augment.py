@@ -17,7 +17,7 @@ from hpe_jax.training.face_windows import Record, rough_rotation
 from hpe_jax.training.photometric import BLURRED, sometimes
 
 # Other detectors' boxes, over the side of the head's ROI.
-_LOOSE_SIZES, _LOOSE_FROM_BEHIND, _LOOSE_SHIFT = np.float32([0.64, 2.7]), np.float32([0.55, 1.6]), 0.18
+_LOOSE_SIZES, _LOOSE_FROM_BEHIND, _LOOSE_SHIFT = np.array([0.64, 2.7]), np.array([0.55, 1.6]), 0.18
 _OVERHANG = 1.45  # how much wider than its window a loose box's surroundings may be
 _HEAD_SIZE = 1.6  # over the face's
 _JITTER = np.array([4, 0.035, 0.035, 0.035], np.float32)  # deviations of a framing's four numbers

@@ -30,7 +30,7 @@ from hpe_jax.training.task import init_variables, warm_started
 
 _CROP_SIZE = 96
 _VALIDATION_WINDOWS = 1024
-_PASTED = PoseSpec(crop_margin=1.5)  # pasted heads come from the default pose net's windows
+_PASTED = PoseSpec(crop_margin=1.5)  # the windows that pasted heads come from
 
 
 class DetectorTask:
