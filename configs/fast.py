@@ -2,8 +2,8 @@
 
     python -m hpe_jax.main --config=configs/fast.py --data=PATH
 
-PATH is as for `configs/default.py`. A net of this size takes about 40 minutes on one core. This recipe has
-not been run to its end; the shipped "fast" weights are from that of release 0.2.0.
+PATH is as for `configs/default.py`. It takes about an hour on one core. The shipped weights have an MAE of
+FAST° on AFLW2000.
 """
 
 from ml_collections import ConfigDict
@@ -13,8 +13,8 @@ from hpe_configs import default
 
 def get_config() -> ConfigDict:
     config = default.get_config()
-    config.model.update(backbone="slim", tsir_backbone="tiny", crop_size=48)
-    config.augment.update(any_turn=0.15, loose_boxes=0.3)
+    config.model.update(backbone="slim", tsir_backbone="tiny", crop_size=48, local_contrast=False)
+    config.data.update(shares=(0.68, 0.06, 0.06, 0.2), face_or_not=0.13, hard_positives=0.02)
+    config.augment.update(any_turn=0.15, loose_boxes=0.22, backlight=0.03)
     config.optimizer.learning_rate = 8e-3
-    config.max_steps = 15_000
     return config
