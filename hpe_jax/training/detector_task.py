@@ -28,7 +28,7 @@ from hpe_jax.training.photometric import BLURRED, sometimes
 from hpe_jax.training.scene_windows import WINDOW_SIZE, SceneWindows
 from hpe_jax.training.task import init_variables, warm_started
 
-_CROP_SIZE = 96
+_CROP_SIZE = 112
 _VALIDATION_WINDOWS = 1024
 _PASTED = PoseSpec(crop_margin=1.5)  # the windows that pasted heads come from
 
@@ -126,7 +126,7 @@ def _augmented(key: Array, record: Record, config: ConfigDict) -> Record:
     affine = Roi(jnp.full(2, WINDOW_SIZE / 2), zoom * _CROP_SIZE, angle).affine(1)
     affine = jnp.where(u[1] < 0.5, warp.mirrored(affine), affine)
     image = warp.warp(record["window"].astype(jnp.float32), affine, _CROP_SIZE)
-    image = sometimes(clutter_key, config.occlusion, occluders.clutter, image, 0.6 * _CROP_SIZE)
+    image = sometimes(clutter_key, config.occlusion, occluders.clutter, image, 0.5 * _CROP_SIZE)
     image = sometimes(
         blur_key, BLURRED * bool(config.blur), photometric.blur, image, config.blur * _CROP_SIZE
     )

@@ -21,7 +21,7 @@ from hpe_jax.training.teacher import fingerprint, relabelled
 
 Record = dict[str, Any]  # see `make_record`
 _STRIDES = (0.9, 1.65)  # those that `estimate` meets
-_CACHE_VERSION = 5  # raise it when the records' content changes
+_CACHE_VERSION = 6  # raise it when the records' content changes
 
 
 class Records:

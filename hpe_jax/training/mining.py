@@ -2,6 +2,7 @@
 
 import functools
 import math
+import string
 from typing import Any
 
 import cv2
@@ -21,8 +22,8 @@ _MAX_OVERLAP = 0.13  # with a labelled or doubtful face
 _MAX_CONTAINMENT = 0.7
 _MIN_SIZE = 18
 _MIN_MISTAKE = 0.08  # the detector's score
-_ENLARGED_SIZE = 800
-_SMOOTH_SHARE = 0.3  # of the random boxes in photos of nobody. Enlarged, they look like bare walls
+_VIEW_SIZE = 640
+_ENLARGED, _INVERTED, _LETTERED = 0.35, 0.2, 0.12  # shares of the views of a photo of nobody
 _HARD_SHARE = 0.12  # of the faces
 _WIDE_STRIDES = (0.55, 1.3)  # finer than for other faces, to leave room round them for loose boxes
 _UNLABELLED = {"rotation": np.full((3, 3), np.nan), "landmarks": np.full((68, 3), np.nan)}
@@ -47,7 +48,9 @@ def scene_records(scenes: Any, spec: PoseSpec, model: Model | None, per_photo: i
         scene = scenes[photo]
         if "boxes" not in scene:  # a data set of single faces
             scene = scene | {"boxes": scene["box"][None], "ignore": np.empty((0, 4), np.float32)}
-        return scene, _picks(model, scene, per_photo, np.random.default_rng(photo)) if model else []
+        rng = np.random.default_rng(photo)
+        picks = _picks(model, scene, per_photo, rng) if model else []
+        return varied(scene, rng) if _is_empty(scene) else scene, picks
 
     def make(index: int) -> Record:
         (scene, picks), rng = read(index // per_photo), np.random.default_rng(index)
@@ -104,7 +107,7 @@ def _picks(model: Model, scene: Scene, count: int, rng: np.random.Generator) -> 
     sideways["image"] = np.ascontiguousarray(scene["image"].swapaxes(0, 1))
     views = [(scene, count // 2), (sideways, count // 4)]
     if _is_empty(scene):
-        views.insert(0, (enlarged(scene, rng), count // 2))
+        views = [(varied(scene, rng), count // 3) for _ in range(3)] + views
     for photo, most in views:
         picks += [(photo["image"], box, False) for box in mistakes(model, photo)[0][:most]]
     return picks[:count]
@@ -114,22 +117,39 @@ def _is_empty(scene: Scene) -> bool:
     return not len(scene["boxes"]) and not len(scene["ignore"])
 
 
-def enlarged(scene: Scene, rng: np.random.Generator) -> Scene:
-    """A part of a photo of nobody, as soft as the unfocused parts of large ones, which pass for faces."""
-    image, zoom = scene["image"], rng.uniform(3, 12)
-    side = min(round(_ENLARGED_SIZE / zoom), *image.shape[:2])
-    y, x = (rng.integers(length - side + 1) for length in image.shape[:2])
-    part = cv2.resize(
-        image[y : y + side, x : x + side], None, fx=zoom, fy=zoom, interpolation=cv2.INTER_CUBIC
-    )
-    noise = rng.uniform(0, 3) * rng.standard_normal((*part.shape[:2], 1), np.float32)
-    return scene | {"image": (part + noise).clip(0, 255)}
+def varied(scene: Scene, rng: np.random.Generator) -> Scene:
+    """Another view of a photo of nobody: stretched, and perhaps on its side, in negative or written on.
+
+    Some are much enlarged, and so as soft as the unfocused parts of large photos, which pass for faces.
+    """
+    image, stretch, u = scene["image"], rng.random(3), rng.random(4)
+    zoom = (3 + 9 * stretch[0] if u[0] < _ENLARGED else 0.8 * 2.5 ** stretch[0]) * 1.5 ** (stretch[1:] - 0.5)
+    side = round(_VIEW_SIZE / zoom.max())
+    y, x = (rng.integers(max(0, length - side) + 1) for length in image.shape[:2])
+    part = image[y : y + side, x : x + side]
+    part = np.ascontiguousarray(part.swapaxes(0, 1) if u[1] < 0.5 else part)
+    if u[3] < _LETTERED:
+        part = _lettered(part, rng.uniform(1.5, 4.5) / zoom.mean(), rng)
+    part = np.atleast_3d(cv2.resize(part, None, fx=zoom[0], fy=zoom[1], interpolation=cv2.INTER_CUBIC))
+    part = 255 - part if u[2] < _INVERTED else part
+    noise = rng.integers(0, rng.integers(1, 11), (*part.shape[:2], 1), np.uint8)
+    return scene | {"image": np.atleast_3d(cv2.add(part, noise.repeat(part.shape[2], 2)))}
+
+
+def _lettered(image: np.ndarray, scale: float, rng: np.random.Generator) -> np.ndarray:
+    """The image faded, under lines of print. A round letter has the outline of a face."""
+    page = (255 - rng.random() ** 2 * (255 - image)).astype(np.uint8)
+    font, thickness = int(rng.integers(5)), max(1, round(scale * rng.uniform(1, 4)))
+    for y in np.arange(25 * scale, len(page), 35 * scale):
+        text = "".join(rng.choice(list(string.ascii_lowercase * 3 + string.printable[:75] + " " * 20), 40))
+        cv2.putText(
+            page, text, (0, int(y)), font, scale, (int(rng.integers(90)),) * 3, thickness, cv2.LINE_AA
+        )
+    return page
 
 
 def _random_pick(scene: Scene, rng: np.random.Generator, tries: int = 64) -> Pick:
     """Half lie anywhere, and half just off a face, where a lost track ends up."""
-    if _is_empty(scene) and rng.random() < _SMOOTH_SHARE:
-        scene = enlarged(scene, rng)
     image_size, faces = np.array(scene["image"].shape[1::-1]), scene["boxes"]
     size = np.exp(rng.uniform(np.log(18), np.log(max(19, 0.6 * image_size.min())), (tries, 1)))
     middle = rng.uniform(0, 1, (tries, 2)) * image_size

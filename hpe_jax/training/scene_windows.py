@@ -15,14 +15,14 @@ from hpe_jax.geometry import boxes, pyramid, windows
 from hpe_jax.geometry.pyramid import Pyramid
 from hpe_jax.models.model import Model
 from hpe_jax.training.face_windows import Record, Records
-from hpe_jax.training.mining import enlarged, mistakes
+from hpe_jax.training.mining import mistakes, varied
 
-WINDOW_SIZE = 128
-MAX_BOXES = 24
+WINDOW_SIZE = 160
+MAX_BOXES = 40
 _CACHED_PHOTOS = 16384
 _PHOTO_LEVELS = 6
 _PASTE_LEVELS = (1, 1, 1, 1, 2, 2, 2)  # a face spans about 50 pixels of its record
-_ENLARGED = 0.25  # of the windows from photos of nobody
+_VIEWS = 6  # of a photo of nobody. The first is the photo as it is
 _CROPPED = 0.3  # of the heads that are pasted with much round them
 _CROWDED = 0.4  # the share of heads that are pasted over another
 _MAX_HIDDEN = 0.4  # the most of a head that a pasted one may hide
@@ -63,19 +63,20 @@ class SceneWindows:
 
     def __call__(self, index: tuple[int, int], rng: np.random.Generator) -> Record:
         """`index` picks a data set, and a photo in it."""
-        photo = self._read(*index, False)
-        if not len(photo.heads) + len(photo.ignore) and rng.random() < _ENLARGED:
-            photo = self._read(*index, True)
+        photo = self._read(*index, 0)
+        if not len(photo.heads) + len(photo.ignore):
+            photo = self._read(*index, max(0, int(rng.integers(-1, _VIEWS))))
         level, origin = _random_place(photo, rng)
         window = np.zeros((WINDOW_SIZE, WINDOW_SIZE, 1), np.float32)
         windows.cut_window(Pyramid(photo.levels[level]), 0, origin.tolist(), 0, window)
         heads = np.c_[_reduced(photo.heads[:, :4], level, -origin), photo.heads[:, 4]]
         ignore = _reduced(photo.ignore, level, -origin)
 
-        for _ in range((0, 0, 1, 1, 2, 3)[rng.integers(6)]):
+        in_photo = (np.array([(0, 0), photo.levels[level].shape[1::-1]]) - origin).clip(20, WINDOW_SIZE - 20)
+        for _ in range((0, 0, 1, 2, 3, 4)[rng.integers(6)]):
             source = self._pasted[np.searchsorted(self._thresholds, rng.random())]
             record = source[int(rng.integers(len(source)))]
-            box = _paste(window, record, heads[:, :4], rng)
+            box = _paste(window, record, rng.uniform(*in_photo), heads[:, :4], rng)
             if box is not None and record["is_head"]:
                 heads = np.vstack([heads, [*box, _shows_face(_facing(record))]])
         heads = _nearest(heads)
@@ -86,10 +87,10 @@ class SceneWindows:
             "ignore": _nearest(ignore),
         }
 
-    def _read_photo(self, source: int, index: int, enlarge: bool) -> _Photo:
+    def _read_photo(self, source: int, index: int, view: int) -> _Photo:
         scene = self._scenes[source][index]
-        if enlarge:
-            scene = enlarged(scene, np.random.default_rng(index))
+        if view:
+            scene = varied(scene, np.random.default_rng([index, view]))
         levels = Pyramid(scene["image"])
         facing = np.full(len(scene["boxes"]), np.nan if "head_boxes" in scene else 1)
         if "rotations" in scene:
@@ -121,31 +122,30 @@ def _reduced(box: np.ndarray, level: int, shift: np.ndarray) -> np.ndarray:
 
 def _random_place(photo: _Photo, rng: np.random.Generator) -> tuple[int, np.ndarray]:
     """A level and a window's corner: round a head or a mistake at a size that counts, or else anywhere."""
-    level, middle = (0, 0, 1, 1, 2)[rng.integers(5)], rng.uniform(0.1, 0.9, 2) * photo.levels[0].shape[1::-1]
+    level = (0, 0, 0, 1, 1, 2)[rng.integers(6)]
+    middle = rng.uniform(0.2, 0.8, 2) * photo.levels[0].shape[1::-1]
     draw = rng.random()
     heads = photo.missed if len(photo.missed) else photo.heads[:, :4]
     targets = heads if draw < (0.65 if len(photo.missed) else 0.4) and len(heads) else photo.false
     if len(targets) and draw < 0.75:
         target = targets[rng.integers(len(targets))]
         level = int(np.clip(np.log2(boxes.side(target) / 11) - rng.uniform(0, 1.2), 0, _PHOTO_LEVELS - 1))
-        middle = boxes.centre(target) + rng.uniform(-36, 36, 2) * 2**level
+        middle = boxes.centre(target) + rng.uniform(-42, 42, 2) * 2**level
     return level, (middle / 2**level - WINDOW_SIZE / 2).astype(np.int32)
 
 
 def _paste(
-    window: np.ndarray, record: Record, heads: np.ndarray, rng: np.random.Generator
+    window: np.ndarray, record: Record, middle: np.ndarray, heads: np.ndarray, rng: np.random.Generator
 ) -> np.ndarray | None:
     """Blends a record in and returns its box, or does nothing if it would hide one of `heads`."""
     level = _PASTE_LEVELS[rng.integers(len(_PASTE_LEVELS))]
     size = len(record["window"]) >> level
-    margin = max(0, 20 - size // 4)
     radius = int(min(size / 2, boxes.side(record["box"]) / 2**level * rng.uniform(0.6, 1.4)))
-    corner = rng.integers(margin, WINDOW_SIZE - size - margin + 1, 2)
     if len(heads) and rng.random() < _CROWDED:  # in front of another head, and beside or below it
         other, angle = heads[rng.integers(len(heads))], rng.uniform(-0.2, np.pi + 0.2)
         reach = radius + boxes.side(other) * rng.uniform(0, 0.5)
         middle = boxes.centre(other) + reach * np.array([np.cos(angle), np.sin(angle)])
-        corner = (middle - size / 2).clip(0, WINDOW_SIZE - size).astype(int)
+    corner = (middle - size / 2).clip(0, WINDOW_SIZE - size).astype(int)
     (x, y), box = corner, _reduced(record["box"], level, corner)
     covered = boxes.from_centre(corner + size / 2, np.full(2, 1.8 * radius))
     if (boxes.containment(covered, heads) > _MAX_HIDDEN).any():
