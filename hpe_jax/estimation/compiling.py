@@ -8,7 +8,6 @@ from typing import Any, Literal
 import jax
 
 from hpe_jax.arrays import Array, PyTree
-from hpe_jax.models import winograd
 
 Aim = Literal["training", "speed", "start"]
 
@@ -28,7 +27,7 @@ def compiled(function: Callable[..., Array], aim: Aim) -> Callable[..., Array]:
     @functools.wraps(function)
     def traced(*arguments: Array) -> Array:
         # Each of `jax.numpy`'s functions is jitted too, which only doubles the time that tracing takes.
-        with winograd.enabled(aim == "speed" and on_cpu()), jax.disable_jit(aim == "start"):
+        with jax.disable_jit(aim == "start"):
             return function(*arguments)
 
     return jax.jit(traced, compiler_options=compiler_options(aim))
