@@ -5,6 +5,7 @@ import dataclasses
 import cv2
 import numpy as np
 import pytest
+from PIL import Image, ImageDraw, ImageFilter
 from samples import FACE_BOX, head, scene
 
 from hpe_jax import estimate, load_model
@@ -91,6 +92,13 @@ def test_a_print_in_two_tones_is_no_face():
     for x in range(136, 185, 8):
         cv2.line(image, (x, 152), (x, 166), (40,) * 3, 2)
     assert len(estimate(image)) == 0 and estimate(image, boxes=[105, 85, 215, 190]).score[0] < 0.5
+
+
+def test_a_page_of_large_print_has_no_faces():
+    page = Image.new("L", (900, 600), 235)
+    lines = "Deep seeded reeds decode\nevery echo, 8 of 90 ago;\nQueen Coco doodles geese.\n" * 2
+    ImageDraw.Draw(page).text((10, 10), lines, 20, font_size=72)
+    assert len(estimate(page.filter(ImageFilter.GaussianBlur(3)))) == 0
 
 
 def test_a_tight_crop_of_a_masked_face_is_found(photo):

@@ -8,9 +8,9 @@ from tracked import ids, run
 
 from hpe_jax import Camera, Tracker, estimate, load_model
 from hpe_jax.estimation import tiles
+from hpe_jax.geometry import boxes, rotations
 from hpe_jax.rendering.assets import load_assets
-from hpe_jax.rendering.clips import driven_clip
-from hpe_jax.rendering.poses import facing
+from hpe_jax.rendering.clips import full_circle
 from hpe_jax.tracking import motion, smoother, tracker
 from hpe_jax.tracking.inputs import Scene
 
@@ -168,9 +168,17 @@ def test_the_back_of_a_head_is_no_face(data):
         assert (abs(follower.update(*frame).azimuth) > 135).all()
 
 
-def test_a_head_that_turns_well_past_its_profile_and_back_keeps_its_id(data):
-    truth = facing(135 * np.sin(np.linspace(0, np.pi, 60)))
-    follower, frames = Tracker(), driven_clip(load_assets(data, "validation"), 1, truth)
-    results = [follower.update(frame.scene.image, frame.time_s) for frame in frames]
-    assert ids(results) == [[0]] * 60
-    assert results[30].azimuth[0] > 120
+def test_a_head_that_turns_full_circle_is_followed_and_keeps_its_id(data):
+    follower, errors, names = Tracker(), [], set()
+    for frame in (frames := list(full_circle(load_assets(data, "validation"), 0))):
+        faces = follower.update(frame.scene.image, frame.time_s)
+        faces = faces[boxes.iou(faces.box, frame.scene.boxes) > 0]
+        errors += rotations.geodesic_angle(faces.rotation[:1], frame.scene.rotations).tolist()
+        names |= set(faces.id.tolist())
+    assert len(errors) >= 0.98 * len(frames) and np.mean(errors) < 8 and len(names) == 1
+
+
+def test_a_small_min_size_finds_all_four_pupils(data):
+    follower = Tracker(min_size=12)
+    seen = ids(follower.update(*frame) for frame in read_video(data / "clips/classroom.gif"))
+    assert {name for found in seen for name in found} == {0, 1, 2, 3} and [0, 1, 2, 3] in seen

@@ -5,7 +5,7 @@ from typing import TypeVar
 
 import jax
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Bool, Float
 
 from hpe_jax.estimation import detect, tiles
 from hpe_jax.estimation.checks import check_face_count
@@ -89,7 +89,7 @@ def measure(
     images: Sequence[np.ndarray | Pyramid],
     roi: Roi,
     *,
-    aligned: bool = False,
+    aligned: bool | Bool[np.ndarray, "n"] = False,
     prior: Float[np.ndarray, "n"] | None = None,
     camera: Camera | None = None,
 ) -> Faces:

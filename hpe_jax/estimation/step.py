@@ -32,9 +32,10 @@ LOST_DEG = 20.0  # the expected error past which a pose is not known
 # Where a face is lost, a caller's box is often upside down or far too large, and our detector's too small.
 _CLOSER, _WIDER = 0.7, 1.4
 _CONTRADICTION = 1.6  # a ratio of expected errors. Hair looks much the same upside down
+_SAME_POSE = 1 + 3**0.5  # the trace of a rotation by 30°
 _NO_HEAD_DEG = 90.0  # added to the expected error where the net is sure that there is no head
 # How far off its crop a face may be: in degrees, as a share of its size, and in the logarithm of its size.
-_SETTLED = (15.0, 0.1, 0.14)
+_SETTLED = (10.0, 0.06, 0.08)
 _EYE = np.eye(2, dtype=np.float32)
 
 
@@ -48,7 +49,11 @@ class Query(NamedTuple):
 
     @classmethod
     def of(
-        cls, roi: Roi, aligned: bool = False, prior: Array | None = None, lens: camera.Camera | None = None
+        cls,
+        roi: Roi,
+        aligned: bool | Array = False,
+        prior: Array | None = None,
+        lens: camera.Camera | None = None,
     ) -> "Query":
         zeros = namespace(roi.size).zeros(roi.size.shape, np.float32)
         stretch = zeros[..., None, None] + _EYE if lens is None else camera.stretch(lens, roi.centre)
@@ -110,10 +115,14 @@ def is_lost(faces: Faces) -> Bool[Array, "*faces"]:
 
 
 def surer(earlier: Faces, later: Faces) -> Faces:
-    """For each face, the pass that expects less error. To contradict, a later one must be far surer."""
+    """For each face, the pass that expects less error. To contradict, a later one must be far surer.
+
+    A vague pose that is found again is judged by the later pass, whose crop was aimed at it.
+    """
     trace = (earlier.rotation * later.rotation).sum((-1, -2))  # under 1 for rotations over 90° apart
     margin = namespace(trace).where(trace < 1, _CONTRADICTION, 1)
-    return select(earlier.error_deg < margin * later.error_deg, earlier, later)
+    is_rechecked = (earlier.error_deg > LOST_DEG) & (trace > _SAME_POSE)
+    return select((earlier.error_deg < margin * later.error_deg) & ~is_rechecked, earlier, later)
 
 
 def score_features(

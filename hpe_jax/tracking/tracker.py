@@ -25,6 +25,8 @@ __all__ = ["Settings", "State", "init", "step"]
 
 _MAX_SIDE = 32_766  # the most that OpenCV's `remap` reads
 _LOST_S = 0.5  # how long the pose net keeps looking where a lost face should be
+_DOUBTFUL_DEG = 10.0  # past this expected error, a face may be a fluke, or lie beside the head
+_START_SCORE = 0.8  # that a doubtful face needs, since in video every frame is another chance for a fluke
 _MAX_DRIFT, _CHECK_S = 0.15, 0.5  # after this much change, or this long, a face's identity is checked
 _RECENT = 3  # descriptors that a track averages, while they look like one person
 _INCUMBENCY = 1.5  # how much larger a new face must be to take a followed one's place under `max_faces`
@@ -86,7 +88,8 @@ def step(
     sweep, found = search.search(settings, state.sweep, scene, history, _boxes(in_view), _boxes(missing))
     if found is not None and len(found):
         found = _with_own_rotation(settings, scene, found)
-        in_view += [tracks.update(None, face, frame, time_s, settings.smooth) for face in _each(found)]
+        new = (tracks.update(None, face, frame, time_s, settings.smooth) for face in _each(found))
+        in_view += [track for track in new if not _is_doubtful(track) or track.face.score[0] >= _START_SCORE]
     in_view = _chosen(settings, in_view)
 
     # Associate, and update what is known of each person.
@@ -119,7 +122,8 @@ def _follow(settings: Settings, scene: Scene, followed: Sequence[Track], cut_s: 
         return []
     rois = tracks.predict(followed, scene.time_s, settings.guide.spec)
     images = [scene.pyramid] * len(followed)
-    faces = host.measure(settings.guide, images, rois, aligned=True, camera=settings.camera)
+    aligned = np.array([not _is_doubtful(track) for track in followed])  # else TSIR frames the head anew
+    faces = host.measure(settings.guide, images, rois, aligned=aligned, camera=settings.camera)
     kept = []
     for track, face in zip(followed, _each(_with_own_rotation(settings, scene, faces)), strict=True):
         if face.score[0] >= KEEP_SCORE and not is_lost(face)[0] and _is_in_frame(face, scene):
@@ -132,6 +136,10 @@ def _follow(settings: Settings, scene: Scene, followed: Sequence[Track], cut_s: 
     # Where heads cross, two tracks land on the front one. It stays with the one whose picture changed least.
     kept.sort(key=lambda track: track.change)
     return list(itertools.compress(kept, ~detect.non_maxima(_boxes(kept))))
+
+
+def _is_doubtful(track: Track) -> bool:
+    return bool(track.face.error_deg[0] > _DOUBTFUL_DEG)
 
 
 def _is_in_frame(face: Faces, scene: Scene) -> bool:
@@ -164,7 +172,9 @@ def _described(scene: Scene, in_view: Sequence[Track], max_drift: float) -> list
     centres, sizes = places[:, :2], np.exp(places[:, 2])
     zoom, described = scene.colour.shape[1] / scene.pixels.shape[1], []
     for track, centre, size in zip(in_view, centres, sizes, strict=True):
-        if track.drift > max_drift:
+        if track.descriptor and _is_doubtful(track):  # its patches would be read in the wrong places
+            track = track._replace(drift=0.0)
+        elif track.drift > max_drift:
             near = np.flatnonzero(np.hypot(*(centres - centre).T) < 2 * (sizes + size))
             others = [in_view[i].body for i in near.tolist() if in_view[i] is not track]
             descriptor = appearance.describe(scene.colour, zoom, scene.black, track.body, others)

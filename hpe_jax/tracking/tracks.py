@@ -20,7 +20,7 @@ from hpe_jax.tracking import appearance, kalman
 
 NOBODY = -1
 SUDDEN_CHANGE = 0.1  # of the template: more than a face's own motion makes between two frames
-_CLEAR_DEG = 7.0  # the expected error up to which a measurement is trusted in full
+_CLEAR_DEG = 7.0  # the expected error up to which a measurement is trusted in full; from behind, half of it
 _IN_PLANE = np.array([1, 1, 0], np.float32)
 
 
@@ -147,7 +147,7 @@ def compiled_estimate() -> Callable[..., Estimate]:
 
 
 def _trust(face: Faces) -> float:
-    return min(1.0, _CLEAR_DEG / float(face.error_deg[0]))
+    return min(1.0, _CLEAR_DEG / (2 if face.rotation[0, 2, 2] < 0 else 1) / float(face.error_deg[0]))
 
 
 def _new_filter(face: Faces) -> kalman.Filter:
