@@ -5,7 +5,7 @@
         --config.data.mistakes_of=first --config.data.max_elevation_deg=90
 
 PATH holds the folders that docs/model-card.md lists, and rendering needs the `render` extra. A run takes
-about three hours on one core. The shipped weights have an MAE of 3.33° on AFLW2000.
+about three hours on one core. The shipped weights have an MAE of 3.34° on AFLW2000.
 """
 
 from ml_collections import ConfigDict
@@ -24,7 +24,9 @@ def get_config() -> ConfigDict:
         "heads_parquet:train",
         "rendered_heads:train",
     )
-    data.update(shares=(0.53, 0.065, 0.075, 0.33), max_elevation_deg=28.0, face_or_not=0.14, hard_positives=0.04)
+    data.update(
+        shares=(0.53, 0.065, 0.075, 0.33), max_elevation_deg=28.0, face_or_not=0.14, hard_positives=0.04
+    )
     data.other_scenes = ("scenes_parquet:train@no-faces", "head_scenes_parquet:train")
     data.scene_shares = (0.48, 0.44, 0.08)
     data.calibration = tuple(

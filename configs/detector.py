@@ -19,7 +19,7 @@ def get_config() -> ConfigDict:
     config.data.update(train=pose_data.train, shares=(0.36, 0.3, 0.17, 0.17))
     config.data.update(other_scenes=pose_data.other_scenes, scene_shares=(0.58, 0.26, 0.16))
     config.data.test = ("scenes_parquet:validation",)
-    config.augment.update(turn_deg=10.0, any_turn=0.3, max_turn_deg=125.0, blur=0.014, occlusion=0.15)
+    config.augment.update(turn_deg=10.0, any_turn=0.3, max_turn_deg=125.0, blur=0.012, occlusion=0.15)
     config.batch_size = 64
     config.optimizer.learning_rate = 3.5e-3
     config.max_steps = 90_000

@@ -3,7 +3,7 @@
     python -m hpe_jax.main --config=configs/fast.py --data=PATH
 
 PATH is as for `configs/default.py`. It takes about an hour on one core. The shipped weights have an MAE of
-FAST° on AFLW2000.
+3.58° on AFLW2000.
 """
 
 from ml_collections import ConfigDict
