@@ -88,8 +88,8 @@ def step(
     sweep, found = search.search(settings, state.sweep, scene, history, _boxes(in_view), _boxes(missing))
     if found is not None and len(found):
         found = _with_own_rotation(settings, scene, found)
-        new = (tracks.update(None, face, frame, time_s, settings.smooth) for face in _each(found))
-        in_view += [track for track in new if not _is_doubtful(track) or track.face.score[0] >= _START_SCORE]
+        new = [face for face in _each(found) if not _is_doubtful(face) or face.score[0] >= _START_SCORE]
+        in_view += [tracks.update(None, face, frame, time_s, settings.smooth) for face in new]
     in_view = _chosen(settings, in_view)
 
     # Associate, and update what is known of each person.
@@ -122,7 +122,7 @@ def _follow(settings: Settings, scene: Scene, followed: Sequence[Track], cut_s: 
         return []
     rois = tracks.predict(followed, scene.time_s, settings.guide.spec)
     images = [scene.pyramid] * len(followed)
-    aligned = np.array([not _is_doubtful(track) for track in followed])  # else TSIR frames the head anew
+    aligned = np.array([not _is_doubtful(track.face) for track in followed])  # else TSIR frames it anew
     faces = host.measure(settings.guide, images, rois, aligned=aligned, camera=settings.camera)
     kept = []
     for track, face in zip(followed, _each(_with_own_rotation(settings, scene, faces)), strict=True):
@@ -138,8 +138,8 @@ def _follow(settings: Settings, scene: Scene, followed: Sequence[Track], cut_s: 
     return list(itertools.compress(kept, ~detect.non_maxima(_boxes(kept))))
 
 
-def _is_doubtful(track: Track) -> bool:
-    return bool(track.face.error_deg[0] > _DOUBTFUL_DEG)
+def _is_doubtful(face: Faces) -> bool:
+    return bool(face.error_deg[0] > _DOUBTFUL_DEG)
 
 
 def _is_in_frame(face: Faces, scene: Scene) -> bool:
@@ -172,7 +172,7 @@ def _described(scene: Scene, in_view: Sequence[Track], max_drift: float) -> list
     centres, sizes = places[:, :2], np.exp(places[:, 2])
     zoom, described = scene.colour.shape[1] / scene.pixels.shape[1], []
     for track, centre, size in zip(in_view, centres, sizes, strict=True):
-        if track.descriptor and _is_doubtful(track):  # its patches would be read in the wrong places
+        if track.descriptor and _is_doubtful(track.face):  # its patches would be misplaced
             track = track._replace(drift=0.0)
         elif track.drift > max_drift:
             near = np.flatnonzero(np.hypot(*(centres - centre).T) < 2 * (sizes + size))

@@ -109,6 +109,8 @@ def _picks(model: Model, scene: Scene, count: int, rng: np.random.Generator) -> 
     if _is_empty(scene):
         views = [(varied(scene, rng), count // 3) for _ in range(3)] + views
     for photo, most in views:
+        if len(picks) >= count:
+            break
         picks += [(photo["image"], box, False) for box in mistakes(model, photo)[0][:most]]
     return picks[:count]
 
