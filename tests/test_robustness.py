@@ -26,8 +26,7 @@ def turned(photo, degrees):
 def test_a_face_at_any_turn_gives_the_upright_pose_turned(photo, model, degrees):
     expected = rotations.turn(estimate(photo, boxes=BOXES, model=model).rotation, np.float32(degrees))
     found = estimate(turned(photo, degrees), boxes=BOXES, model=model)
-    # `fast` has a smaller TSIR, which saw rotated faces in 15% of its training, and errs more on them.
-    assert rotations.geodesic_angle(found.rotation, expected) < (5 if model == "fast" else 3)
+    assert rotations.geodesic_angle(found.rotation, expected) < 3
 
 
 @pytest.mark.parametrize("degrees", [-90, 90])

@@ -10,7 +10,8 @@ from hpe_jax import Camera, Tracker, estimate, load_model
 from hpe_jax.estimation import tiles
 from hpe_jax.geometry import boxes, rotations
 from hpe_jax.rendering.assets import load_assets
-from hpe_jax.rendering.clips import full_circle
+from hpe_jax.rendering.clips import driven_clip, full_circle
+from hpe_jax.rendering.poses import facing
 from hpe_jax.tracking import motion, smoother, tracker
 from hpe_jax.tracking.inputs import Scene
 
@@ -166,6 +167,14 @@ def test_the_back_of_a_head_is_no_face(data):
     follower = Tracker()
     for frame in read_video(data / "faults/back-of-head.mp4"):
         assert (abs(follower.update(*frame).azimuth) > 135).all()
+
+
+def test_a_head_that_turns_well_past_its_profile_and_back_keeps_its_id(data):
+    truth = facing(135 * np.sin(np.linspace(0, np.pi, 60)))
+    follower, frames = Tracker(), driven_clip(load_assets(data, "validation"), 1, truth)
+    results = [follower.update(frame.scene.image, frame.time_s) for frame in frames]
+    assert ids(results) == [[0]] * 60
+    assert results[30].azimuth[0] > 120
 
 
 def test_a_head_that_turns_full_circle_is_followed_and_keeps_its_id(data):
