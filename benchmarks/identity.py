@@ -1,6 +1,6 @@
 """IDF1 of the tracker on rendered clips of two to six people, with crossings, cuts, absences and full turns.
 
-    python benchmarks/identity.py DATA [--split=validation] [--clips=12] [--model=default]
+    python benchmarks/identity.py DATA [--split=validation] [--clips=36] [--model=default]
 
 DATA is a folder of avatars, as docs/rendering.md describes. IDF1 is Ristani et al.'s: the share of true and
 reported boxes that agree, under the best one-to-one pairing of true and reported ids in each clip. As in
@@ -61,7 +61,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data")
     parser.add_argument("--split", default="validation")
-    parser.add_argument("--clips", type=int, default=12)
+    parser.add_argument("--clips", type=int, default=36)
     parser.add_argument("--model", default="default")
     args = parser.parse_args()
     assets, results = load_assets(args.data, args.split), collections.defaultdict(list)

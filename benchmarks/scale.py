@@ -23,10 +23,14 @@ from hpe_jax.photos import read_photo
 
 
 def start(folder: Path) -> None:
-    first, *later = (
-        process_cost([*COMMAND, "estimate", PHOTO], JAX_COMPILATION_CACHE_DIR=str(folder))[0]
-        for _ in range(4)
-    )
+    """With Python's bytecode in place, as pip leaves it."""
+
+    def seconds(cache: str) -> float:
+        settings = {"JAX_COMPILATION_CACHE_DIR": str(folder / cache), "PYTHONDONTWRITEBYTECODE": ""}
+        return process_cost([*COMMAND, "estimate", PHOTO], **settings)[0]
+
+    seconds("other")
+    first, *later = (seconds("cache") for _ in range(4))
     report("start", first_s=first, later_s=float(np.median(later)))
 
 

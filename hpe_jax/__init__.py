@@ -10,7 +10,7 @@ from hpe_jax.media.tracked import track
 from hpe_jax.models.model import Model, load_model
 from hpe_jax.tracking.api import Tracker
 
-__version__ = "0.5.0"
+__version__ = "0.5.1"
 __all__ = [
     "Camera",
     "Faces",

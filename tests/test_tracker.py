@@ -187,6 +187,17 @@ def test_a_head_that_turns_full_circle_is_followed_and_keeps_its_id(data):
     assert len(errors) >= 0.98 * len(frames) and np.mean(errors) < 8 and len(names) == 1
 
 
+@pytest.mark.parametrize("seed", [0, 3])
+def test_the_hair_of_a_head_that_is_leaving_is_no_head_of_its_own(data, seed):
+    places = np.linspace([300, 0, 900], [750, 0, 900], 24)
+    follower, errors = Tracker(), []
+    for frame in driven_clip(load_assets(data, "validation"), seed, facing(np.full(24, -60)), places):
+        faces = follower.update(frame.scene.image, frame.time_s)
+        assert len(faces) <= 1
+        errors += rotations.geodesic_angle(faces.rotation, frame.scene.rotations).tolist()
+    assert len(errors) >= 10 and max(errors) < 30
+
+
 def test_a_small_min_size_finds_all_four_pupils(data):
     follower = Tracker(min_size=12)
     seen = ids(follower.update(*frame) for frame in read_video(data / "clips/classroom.gif"))

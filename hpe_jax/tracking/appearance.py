@@ -3,6 +3,8 @@
 Nothing here depends on the gain or the offset of the pixel values. It is far too coarse to recognise a face.
 """
 
+import functools
+import json
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -11,8 +13,9 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Float, Shaped
 
-from hpe_jax.arrays import Array
+from hpe_jax.arrays import Array, namespace
 from hpe_jax.geometry import landmarks, rotations
+from hpe_jax.models.model import SHIPPED
 
 # An average adult in millimetres, in the head's frame, about the landmarks' centroid.
 _LANDMARK_RADIUS_MM = 60
@@ -27,42 +30,36 @@ class _Part(NamedTuple):
 
     across: tuple[float, float]  # degrees from the nose; or on the body, millimetres from the middle
     down: tuple[float, float]  # -1 at the crown and 1 at the chin; or millimetres below the pivot
-    weight: float  # in the distance
 
 
 _HEAD = {
-    "crown": _Part((0, 180), (-1, -0.82), 1),
-    "hairline": _Part((0, 50), (-0.82, -0.55), 1.5),
-    "forehead": _Part((0, 45), (-0.55, -0.25), 0.8),
-    "eyes": _Part((0, 50), (-0.2, 0.15), 2),
-    "cheeks": _Part((0, 55), (0.15, 0.5), 0.8),
-    "chin": _Part((0, 50), (0.5, 0.85), 0.8),
-    "above the ears": _Part((50, 110), (-0.82, -0.25), 3),
-    "ears": _Part((60, 110), (-0.25, 0.3), 2),
-    "jaw": _Part((55, 100), (0.3, 0.75), 1),
-    "back of the head": _Part((110, 180), (-0.82, 0.1), 0.8),
-    "nape": _Part((110, 180), (0.1, 0.7), 0.6),
+    "crown": _Part((0, 180), (-1, -0.82)),
+    "hairline": _Part((0, 50), (-0.82, -0.55)),
+    "forehead": _Part((0, 45), (-0.55, -0.25)),
+    "eyes": _Part((0, 50), (-0.2, 0.15)),
+    "cheeks": _Part((0, 55), (0.15, 0.5)),
+    "chin": _Part((0, 50), (0.5, 0.85)),
+    "above the ears": _Part((50, 110), (-0.82, -0.25)),
+    "ears": _Part((60, 110), (-0.25, 0.3)),
+    "jaw": _Part((55, 100), (0.3, 0.75)),
+    "back of the head": _Part((110, 180), (-0.82, 0.1)),
+    "nape": _Part((110, 180), (0.1, 0.7)),
 }
 _NECK = {
-    "beside the neck": _Part((55, 85), (0, 80), 0.4),
-    "neck": _Part((0, 45), (80, 140), 0.8),
+    "beside the neck": _Part((55, 85), (0, 80)),
+    "neck": _Part((0, 45), (80, 140)),
 }
 _CLOTHES = {
-    "shoulders": _Part((55, 130), (140, 210), 0.5),
-    "collar": _Part((0, 55), (140, 210), 0.6),
-    "chest": _Part((0, 110), (210, 340), 1),
+    "shoulders": _Part((55, 130), (140, 210)),
+    "collar": _Part((0, 55), (140, 210)),
+    "chest": _Part((0, 110), (210, 340)),
 }
 _PARTS = _HEAD | _NECK | _CLOTHES
 
-# The distance, fitted by logistic regression to pairs of rendered people under different lights.
-_WEIGHTS = np.array([part.weight for part in _PARTS.values()])
+PART_COUNT = len(_PARTS)
 _IS_CLOTHES = np.array([name in _CLOTHES for name in _PARTS])
-_LIGHT = np.array(
-    [1, 0.3, 0.45, 0.2]
-)  # the share of a difference common to all parts that the light explains
-_PRECISION = np.where(_IS_CLOTHES[:, None], [6.5, 12, 8, 1.5], [4.3, 40, 33, 11])
-_COLOURFUL = 0.05  # the mean chroma from which colour counts in full
-_LIFT = 0.25  # dark parts are mostly noise, so all are lifted by this share of the person's brightness
+_COLOURFUL = 0.025  # the mean chroma from which colour counts in full
+_LIFT = 0.1  # dark parts are mostly noise, so all are lifted by this share of the person's brightness
 
 
 def _layout() -> Float[np.ndarray, "points 7"]:
@@ -101,8 +98,26 @@ class Body(NamedTuple):
 
 class Descriptor(NamedTuple):
     # The logarithm of the brightness, two opponent colours over the brightness, and the texture's contrast.
-    colour: Float[np.ndarray, "*people parts 4"]
-    weight: Float[np.ndarray, "*people parts"]  # how much of each part was seen
+    colour: Float[Array, "*people parts 4"]
+    weight: Float[Array, "*people parts"]  # how much of each part was seen
+
+
+class Metric(NamedTuple):
+    """What `distance` weighs. `hpe_jax.training.metric_learning` fits it."""
+
+    weight: Float[Array, "parts"]
+    light_from: Float[Array, "parts 4"]  # how much a part's difference says of a change of light
+    light_on: Float[Array, "parts 4"]  # the share of that change which a part shows
+    mixing: Float[Array, "4 4"]  # decorrelates what the light leaves unexplained
+    precision: Float[Array, "parts 4"]
+    clothes_slack: Float[Array, ""]
+    odds: Float[Array, "4"]  # a constant, and weights of the head, the clothes and greyness
+
+
+@functools.cache
+def shipped_metric() -> Metric:
+    fields = json.loads((SHIPPED / "appearance.json").read_bytes())
+    return Metric(**{name: np.array(values, np.float32) for name, values in fields.items()})
 
 
 def locate(points: Float[Array, "68 3"], rotation: Float[Array, "3 3"]) -> Body:
@@ -158,20 +173,27 @@ def describe(
     return Descriptor(np.c_[np.log(brightness), chroma, np.sqrt(deviation / brightness)], weight)
 
 
-def distance(a: Descriptor, b: Descriptor) -> Float[Array, "*people"]:
+def distance(a: Descriptor, b: Descriptor, metric: Metric | None = None) -> Float[Array, "*people"]:
     """The log odds that two descriptors are of different people, from the parts that both saw."""
-    weight = _WEIGHTS * np.minimum(np.minimum(a.weight, b.weight), 1)
+    metric = metric or shipped_metric()
+    xp = namespace(a.colour, metric.weight)
+    weight = metric.weight * xp.minimum(xp.minimum(a.weight, b.weight), 1)
     head, clothes = weight * ~_IS_CLOTHES, weight * _IS_CLOTHES
     head /= head.sum(-1, keepdims=True) + 1e-9
     clothes /= clothes.sum(-1, keepdims=True) + 0.3  # a glimpse of them counts for less
-    difference = a.colour - b.colour
-    difference -= _LIGHT * (head[..., None, :] @ difference)
-    unlike = np.log1p(((_PRECISION * difference) ** 2).sum(-1))
-    colourfulness = (head * (abs(a.colour) + abs(b.colour))[..., 1:3].mean(-1)).sum(-1) / 2
-    # Grey pictures agree in colour whoever they show.
-    bias = 4.7 * np.maximum(1 - colourfulness / _COLOURFUL, 0) - 9.4
+
+    difference, share = a.colour - b.colour, head[..., None] * metric.light_from
+    light = (share * difference).sum(-2, keepdims=True) / (share.sum(-2, keepdims=True) + 1e-9)
+    residual = metric.precision * ((difference - metric.light_on * light) @ metric.mixing)
+    unlike = xp.log1p((residual**2).sum(-1))
+
     # Other clothes show that it is someone else, but the same clothes may be a uniform.
-    return 5 * (head * unlike).sum(-1) + 6 * np.maximum((clothes * unlike).sum(-1) - 1.3, 0) + bias
+    other_clothes = xp.maximum((clothes * unlike).sum(-1) - metric.clothes_slack, 0)
+    # Grey pictures agree in colour whoever they show.
+    chroma = (head * (abs(a.colour) + abs(b.colour))[..., 1:3].mean(-1)).sum(-1) / 2
+    greyness = xp.maximum(1 - chroma / _COLOURFUL, 0)
+    bias, by_head, by_clothes, by_greyness = metric.odds
+    return bias + by_head * (head * unlike).sum(-1) + by_clothes * other_clothes + by_greyness * greyness
 
 
 def blend(known: Descriptor, seen: Descriptor, memory: float) -> Descriptor:

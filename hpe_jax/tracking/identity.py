@@ -7,21 +7,23 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Float
 
+from hpe_jax.arrays import Array
 from hpe_jax.tracking import appearance
 from hpe_jax.tracking.appearance import Descriptor
 from hpe_jax.tracking.tracks import NOBODY, SUDDEN_CHANGE, Track
 
 MAX_PEOPLE = 256  # past this many, whoever has been away longest is forgotten
 # Costs are log odds, like the appearance distance.
-_STRANGER = 1.5  # the cost of a new id
-_NEARNESS = 5.0  # what it counts for to appear just where someone was a moment ago
-_FOLLOWED = 6.0  # what it counts for to have the id already
-_ON_PROBATION = 1.0  # or so, for a track that has only just got it
+_STRANGER = 1.0  # the cost of a new id
+_NEARNESS = 2.5  # what it counts for to appear just where someone was a moment ago
+_FAMILIARITY = 0.4  # times the logarithm of how often someone has been seen
+_FOLLOWED = 3.0  # what it counts for to have the id already
+_ON_PROBATION = 0.5  # or so, for a track that has only just got it
 _NEVER = 1e3
 _PROBATION_S = 1.5  # for this long, a track's id may change as more is seen of it
 _MEMORY = 30  # descriptors that a person's is the mean of
 _LEARNING_S = 1.0  # between them
-_UNMISTAKABLE = -6.0  # the distance under which a sighting is learned, so that a dissolve to another is not
+_UNMISTAKABLE = -3.0  # the distance under which a sighting is learned, so that a dissolve to another is not
 
 
 class Person(NamedTuple):
@@ -101,8 +103,7 @@ def _costs(
     for row, track in enumerate(tracks):
         if candidates and track.id not in sure:
             assert track.descriptor
-            unlike = appearance.distance(track.descriptor, Descriptor(*descriptors))
-            cost[row, free] = unlike - _NEARNESS * nearness[row, free]
+            cost[row, free] = _cost_of_return(track.descriptor, Descriptor(*descriptors), nearness[row, free])
             if track.id in provisional:  # two who were seen together are not one
                 cost[row, free[[person.seen_s >= track.first_s for person in candidates]]] = _NEVER
         cost[row, ids == track.id] = own_costs[row]
@@ -115,10 +116,15 @@ def _cost_of_keeping(person: Person | None, track: Track) -> float:
         return _NEVER
     if _is_provisional(person, track):
         return _STRANGER - _ON_PROBATION
-    unlike = float(appearance.distance(track.descriptor, person.descriptor))
     if _is_on_probation(track) and person.first_s != track.first_s:
-        return unlike - _ON_PROBATION - _NEARNESS * track.nearness
-    return unlike - _FOLLOWED
+        return float(_cost_of_return(track.descriptor, person.descriptor, track.nearness)) - _ON_PROBATION
+    return float(appearance.distance(track.descriptor, person.descriptor)) - _FOLLOWED
+
+
+def _cost_of_return(seen: Descriptor, known: Descriptor, nearness: Array) -> Float[Array, "*people"]:
+    """Of taking a face for someone who was seen before. A glimpse is the less likely to come back."""
+    sightings = np.maximum(known.weight.max(-1), 1)
+    return appearance.distance(seen, known) - _NEARNESS * nearness - _FAMILIARITY * np.log(sightings)
 
 
 def _learned(person: Person | None, track: Track, place: Float[np.ndarray, "3"]) -> Person:

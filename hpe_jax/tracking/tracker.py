@@ -17,6 +17,7 @@ from hpe_jax.estimation.step import KEEP_SCORE, REPORT_SCORE, is_lost
 from hpe_jax.geometry import boxes
 from hpe_jax.geometry.roi import Roi
 from hpe_jax.models.model import Model
+from hpe_jax.models.spec import PoseSpec
 from hpe_jax.tracking import appearance, identity, motion, search, tracks
 from hpe_jax.tracking.inputs import Preview, Scene, Settings
 from hpe_jax.tracking.tracks import NOBODY, Track
@@ -82,14 +83,16 @@ def step(
     followed = [*state.in_view, *(track for track in state.lost if time_s - track.seen_s <= _LOST_S)]
     in_view = _follow(settings, scene, followed, history.cut_s)
 
-    # Search.
+    # Search, also under doubtful tracks, which may have stuck to the hair beside a face.
     ids = {track.id for track in in_view}
     missing = [track for track in state.in_view if track.id not in ids]
-    sweep, found = search.search(settings, state.sweep, scene, history, _boxes(in_view), _boxes(missing))
+    known = [track for track in in_view if not _is_doubtful(track.face)]
+    sweep, found = search.search(settings, state.sweep, scene, history, _boxes(known), _boxes(missing))
     if found is not None and len(found):
         found = _with_own_rotation(settings, scene, found)
         new = [face for face in _each(found) if not _is_doubtful(face) or face.score[0] >= _START_SCORE]
         in_view += [tracks.update(None, face, frame, time_s, settings.smooth) for face in new]
+        in_view = _distinct(settings.guide.spec, in_view)
     in_view = _chosen(settings, in_view)
 
     # Associate, and update what is known of each person.
@@ -120,31 +123,51 @@ def _follow(settings: Settings, scene: Scene, followed: Sequence[Track], cut_s: 
     """The tracks whose face is where they expect it, updated."""
     if not followed:
         return []
-    rois = tracks.predict(followed, scene.time_s, settings.guide.spec)
+    spec = settings.guide.spec
+    rois = tracks.predict(followed, scene.time_s, spec)
     images = [scene.pyramid] * len(followed)
     aligned = np.array([not _is_doubtful(track.face) for track in followed])  # else TSIR frames it anew
     faces = host.measure(settings.guide, images, rois, aligned=aligned, camera=settings.camera)
     kept = []
     for track, face in zip(followed, _each(_with_own_rotation(settings, scene, faces)), strict=True):
-        if face.score[0] >= KEEP_SCORE and not is_lost(face)[0] and _is_in_frame(face, scene):
+        if face.score[0] >= KEEP_SCORE and not is_lost(face)[0] and _is_in_frame(spec, face, scene):
             updated = tracks.update(track, face, scene.pixels, scene.time_s, settings.smooth)
             is_sure = face.score[0] >= REPORT_SCORE and track.seen_s >= cut_s
             if updated.change < tracks.SUDDEN_CHANGE or is_sure:
                 kept.append(updated)
-    if len(kept) < 2:
-        return kept
-    # Where heads cross, two tracks land on the front one. It stays with the one whose picture changed least.
-    kept.sort(key=lambda track: track.change)
-    return list(itertools.compress(kept, ~detect.non_maxima(_boxes(kept))))
+    return _distinct(spec, kept)
+
+
+def _distinct(spec: PoseSpec, candidates: list[Track]) -> list[Track]:
+    """One track for each head: a sure one before a doubtful one, then the one whose picture changed least.
+
+    Where heads cross, two tracks land on the front one.
+    """
+    if len(candidates) < 2:
+        return candidates
+    candidates = sorted(candidates, key=lambda track: (_is_doubtful(track.face), track.change))
+    heads = _head_boxes(spec, _boxes(candidates), np.concatenate([t.face.rotation for t in candidates]))
+    return list(itertools.compress(candidates, ~detect.non_maxima(heads)))
+
+
+def _head_boxes(
+    spec: PoseSpec, box: Float[np.ndarray, "n 4"], rotation: Float[np.ndarray, "n 3 3"]
+) -> Float[np.ndarray, "n 4"]:
+    return spec.head_roi(Roi.of_box(box), rotation).box
 
 
 def _is_doubtful(face: Faces) -> bool:
     return bool(face.error_deg[0] > _DOUBTFUL_DEG)
 
 
-def _is_in_frame(face: Faces, scene: Scene) -> bool:
-    x0, y0, x1, y1 = face.box[0].tolist()
+def _is_in_frame(spec: PoseSpec, face: Faces, scene: Scene) -> bool:
+    """A doubtful head must be whole, as the hair of one that is leaving passes for a head from behind."""
     height, width, _ = scene.pixels.shape
+    if _is_doubtful(face):
+        x0, y0, x1, y1 = _head_boxes(spec, face.box, face.rotation)[0].tolist()
+        if min(x0, y0, width - x1, height - y1) < 0:
+            return False
+    x0, y0, x1, y1 = face.box[0].tolist()
     is_inside = 0 <= x0 + x1 < 2 * width and 0 <= y0 + y1 < 2 * height
     return is_inside and max(x1 - x0, y1 - y0) >= detect.SMALLEST_FACE / 2
 
