@@ -34,15 +34,15 @@ def search(
 ) -> tuple[Sweep, Faces | None]:
     """Runs the detector on the tiles whose turn it is, if something moved there.
 
-    Tiles are taken out of turn round a face that was just lost, and anywhere after a cut or with
-    nobody in view.
+    Tiles are taken out of turn round a face that was just lost, and anywhere after a cut or while
+    no face is `known`.
 
     Args:
       settings: the tracker's.
       sweep: the last frame's. A new one has the whole frame searched.
       scene: this frame.
       history: of motion, up to this frame.
-      known: the boxes of the faces that are followed already.
+      known: the boxes of the faces that are followed without doubt.
       missing: the boxes of those that were lost on this frame.
 
     Returns:

@@ -116,6 +116,7 @@ def _warm_up(model: Model, guide: Model) -> None:
     programs.warm_up(guide)
     tracks.compiled_estimate()
     identity.solver()
+    appearance.shipped_metric()
     gc.collect()  # all that leaves a full collection due, which takes as long as several frames
 
 
