@@ -131,12 +131,15 @@ def _repeat(model: Model, pyramid: FlatPyramid, unrolled: bool, state: Pass, pas
         later = later._replace(faces=select(state.faces.valid, surer(state.faces, later.faces), later.faces))
         return select(state.settled, state, later)
 
-    def one_face(state: Pass) -> Pass:
-        # A gradient repeats each pass. To store its values instead would take twice as long to compile.
-        @functools.partial(jax.checkpoint, prevent_cse=False)
-        def if_needed(state: Pass, _: None) -> tuple[Pass, None]:
-            return jax.lax.cond(state.settled[0], lambda same: same, advance, state), None
+    # A gradient repeats each pass, as to store its values would take twice as long to compile. Without the
+    # inner checkpoint the branch would return them all, and without the outer the loop would copy the image.
+    checkpoint = functools.partial(jax.checkpoint, prevent_cse=False)
 
+    @checkpoint
+    def if_needed(state: Pass, _: None) -> tuple[Pass, None]:
+        return jax.lax.cond(state.settled[0], lambda same: same, checkpoint(advance), state), None
+
+    def one_face(state: Pass) -> Pass:
         state, _ = jax.lax.scan(if_needed, jax.tree.map(lambda field: field[None], state), length=passes)
         return jax.tree.map(lambda field: field[0], state)
 
