@@ -1,14 +1,8 @@
 """Head pose estimation for photos and video, in JAX."""
 
-from hpe_jax.estimation.estimate import estimate
-from hpe_jax.estimation.faces import Faces
-from hpe_jax.estimation.from_landmarks import from_landmarks
-from hpe_jax.geometry.camera import Camera
-from hpe_jax.media.aligning import align
-from hpe_jax.media.drawing import draw
-from hpe_jax.media.tracked import track
-from hpe_jax.models.model import Model, load_model
-from hpe_jax.tracking.api import Tracker
+# ruff: noqa: F403, F405
+import importlib
+from typing import TYPE_CHECKING, Any
 
 __version__ = "0.5.1"
 __all__ = [
@@ -23,3 +17,16 @@ __all__ = [
     "load_model",
     "track",
 ]
+
+if TYPE_CHECKING:
+    from hpe_jax.public import *
+else:
+
+    def __getattr__(name: str) -> Any:
+        """The names load at first use, so that the command can read its flags before JAX is imported."""
+        if name not in __all__:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(importlib.import_module("hpe_jax.public"), name)
+
+    def __dir__() -> list[str]:
+        return [*globals(), *__all__]

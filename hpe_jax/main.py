@@ -9,28 +9,31 @@ import sys
 from pathlib import Path
 from typing import Any
 
-import jax
 from absl import app, flags
 
 from hpe_jax.commands import parsing, reporting
-from hpe_jax.commands.cache import cache_compiled_code
-from hpe_jax.estimation.compiling import Aim
-from hpe_jax.estimation.programs import compile_on_demand
-from hpe_jax.photos import lift_pillows_limit
 
 
-def _prepare_to_estimate(aim: Aim = "speed") -> None:
+def _prepare_to_estimate(is_short: bool = False) -> None:
     """Settings for the whole process, which the library leaves to its callers."""
+    import jax
+
+    from hpe_jax.commands.cache import replace_jaxs_cache
+    from hpe_jax.estimation.programs import compile_on_demand
+
     jax.config.update("jax_cpu_enable_async_dispatch", False)  # we wait for each result anyway
     gc.freeze()  # or the collector would search all that was imported, while tracing and again at exit
-    cache_compiled_code()
-    compile_on_demand(aim)
+    compile_on_demand("start" if is_short else "speed", replace_jaxs_cache())
 
 
 def _estimate(paths: list[str], **given: Any) -> int:
-    from hpe_jax.commands import estimate, options, sources
+    gc.disable()  # importing makes no garbage, and the search for it takes a sixth of the time
+    try:
+        from hpe_jax.commands import estimate, options, sources
 
-    _prepare_to_estimate("start" if sources.are_few_photos(paths) else "speed")
+        _prepare_to_estimate(sources.are_few_photos(paths))
+    finally:
+        gc.enable()
     if isinstance(sys.stdout, io.TextIOWrapper):  # file names pass through, whatever the console's encoding
         sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")
     return estimate.run(paths, options.Options(**given))
@@ -59,6 +62,8 @@ def _train(
     hosts: int | None = None,
     host_id: int | None = None,
 ) -> None:
+    import jax
+
     import hpe_datasets  # noqa: F401  Where training cannot run, this says so before anything else fails.
     from hpe_jax.commands.configs import read_config
 
@@ -73,6 +78,8 @@ def _train(
 
 
 def main(parsed: tuple[str, dict[str, Any]]) -> int:
+    from hpe_jax.photos import lift_pillows_limit
+
     name, given = parsed
     command: Any = {"estimate": _estimate, "evaluate": _evaluate, "export": _export, "train": _train}[name]
     lift_pillows_limit()

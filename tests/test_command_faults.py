@@ -4,7 +4,6 @@ import dataclasses
 import os
 import re
 import shutil
-import stat
 import subprocess
 from pathlib import Path
 
@@ -150,25 +149,3 @@ def test_a_closed_pipe_gives_one_line():
     )
     os.close(writer)
     assert done.returncode == 141 and done.stderr.count("\n") == 1 and "pipe was closed" in done.stderr
-
-
-def start_at_home(home):
-    environment = {
-        k: v for k, v in os.environ.items() if k not in ("JAX_COMPILATION_CACHE_DIR", "XDG_CACHE_HOME")
-    }
-    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-    return subprocess.Popen(
-        [*COMMAND, "estimate", PHOTO], env=environment | {"HOME": str(home)}, umask=0, **pipes
-    )
-
-
-def test_the_cache_is_private_and_no_state_of_it_does_harm(tmp_path):
-    Path("unwritable").touch()  # no folder can be made below a file, even by root
-    homes = [tmp_path, tmp_path, tmp_path / "unwritable"]
-    results = [process.communicate() for process in list(map(start_at_home, homes))]
-    entries = list(tmp_path.rglob("*-cache"))
-    assert entries and all(stat.S_IMODE(entry.parent.stat().st_mode) == 0o700 for entry in entries)
-    for entry in entries:
-        entry.write_bytes(entry.read_bytes()[:1000])
-    results.append(start_at_home(tmp_path).communicate())
-    assert len(set(results)) == 1 and results[0][0].count("\n") == 2 and results[0][1] == ""

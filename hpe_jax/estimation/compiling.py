@@ -21,7 +21,7 @@ _CPU_OPTIONS: dict[Aim, dict[str, Any]] = {
 }
 
 
-def compiled(function: Callable[..., Array], aim: Aim) -> Callable[..., Array]:
+def compiled(function: Callable[..., Array], aim: Aim) -> jax.stages.Wrapped:
     """`jax.jit`, for a function that is never called inside another trace."""
 
     @functools.wraps(function)

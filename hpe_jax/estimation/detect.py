@@ -2,7 +2,7 @@
 
 import dataclasses
 import math
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -15,8 +15,7 @@ from hpe_jax.estimation.faces import Faces
 from hpe_jax.estimation.step import LOST_DEG, REPORT_SCORE
 from hpe_jax.estimation.tiles import Tile
 from hpe_jax.geometry import boxes, pyramid
-from hpe_jax.models.detector import Detector
-from hpe_jax.models.model import Model
+from hpe_jax.models.model import Model, detector_net
 from hpe_jax.models.store import Weights
 
 Find = Literal["faces", "heads"]
@@ -39,7 +38,7 @@ def cells(detector: Weights, canvas: Float[Array, "h w 1"]) -> Float[Array, "6 c
       For each cell, a logit for faces, one for heads, and a box. A logit is `NO_PEAK` where a neighbouring
       cell has a higher one.
     """
-    net: Any = Detector(detector.spec)
+    net = detector_net(detector.spec)
     with full_precision():
         logits, box = net.apply(detector.variables, pyramid.fill_missing(canvas)[None])
     logits, box = jnp.stack([logits[0, ..., 0], logits[0, ..., -1]]), box[0]

@@ -10,14 +10,17 @@ from typing import NamedTuple
 import numpy as np
 
 from hpe_jax.arrays import Array
-from hpe_jax.estimation import detect, tiles
-from hpe_jax.estimation.compiling import Aim, compiled
+from hpe_jax.estimation import compiling, detect, tiles
+from hpe_jax.estimation.compiling import Aim
 from hpe_jax.estimation.faces import Faces
 from hpe_jax.estimation.packing import Packing
 from hpe_jax.estimation.step import Pass, Query, step
 from hpe_jax.geometry.roi import Roi
 from hpe_jax.models.model import Model
 from hpe_jax.models.store import Weights
+
+Program = Callable[..., Array]
+Compiler = Callable[[Program, Aim], Program]
 
 _BATCH = 8  # faces in the larger of the two pose programs
 
@@ -27,12 +30,13 @@ _LOCK = threading.Lock()  # threads that start together compile once
 _first_process: int | None = None
 _on_demand = False
 _aim: Aim = "speed"
+_compiler: Compiler = compiling.compiled
 
 
 class Programs(NamedTuple):
-    step: Callable[..., Array]  # from windows and packed queries to packed passes, for 1 face or a batch
+    step: Program  # from windows and packed queries to packed passes, for 1 face or a batch
     batch: int
-    cells: Callable[..., Array]  # for each shape of tile
+    cells: Program  # for each shape of tile
     pool: ThreadPoolExecutor  # OpenCV and XLA release the interpreter, so one batch is cut while another runs
 
 
@@ -49,14 +53,20 @@ def warm_up(model: Model) -> None:
         _compile_all(model, _aim)
 
 
-def compile_on_demand(aim: Aim = "speed") -> None:
+def compile_on_demand(aim: Aim = "speed", compiler: Compiler = compiling.compiled) -> None:
     """For a whole process: each program then waits until it is needed, or until a tracker asks for all.
 
     Args:
       aim: "start" suits a job of a few photos, which would take longer to compile for than to do.
+      compiler: such as one that keeps programs on disk.
     """
-    global _on_demand, _aim
-    _on_demand, _aim = True, aim
+    global _on_demand, _aim, _compiler
+    _on_demand, _aim, _compiler = True, aim, compiler
+
+
+def program(function: Program, *constants: object, aim: Aim = "speed") -> Program:
+    """The function with its first arguments fixed, compiled in this process's way."""
+    return _compiler(functools.partial(function, *constants), aim)
 
 
 def check_not_forked() -> None:
@@ -72,19 +82,20 @@ def check_not_forked() -> None:
 
 @functools.lru_cache(maxsize=8)
 def _programs_of(model: Model, aim: Aim) -> Programs:
-    def packed_step(windows: Array, queries: Array) -> Array:
-        return PASSES.pack(step(model, windows, QUERIES.unpack(queries)))
-
     batch = 1 if aim == "start" else _BATCH
-    programs = Programs(compiled(packed_step, aim), batch, _cells_of(model.detector, aim), _pool())
+    programs = Programs(program(_packed_step, model, aim=aim), batch, _cells_of(model.detector, aim), _pool())
     # Nearly every job needs this one, so it compiles while the detector runs.
     _pool().submit(_run_once, programs.step, (1, *model.spec.window_shape), (1, QUERIES.width))
     return programs
 
 
+def _packed_step(model: Model, windows: Array, queries: Array) -> Array:
+    return PASSES.pack(step(model, windows, QUERIES.unpack(queries)))
+
+
 @functools.lru_cache(maxsize=8)
-def _cells_of(detector: Weights, aim: Aim) -> Callable[..., Array]:
-    return compiled(functools.partial(detect.cells, detector), aim)
+def _cells_of(detector: Weights, aim: Aim) -> Program:
+    return program(detect.cells, detector, aim=aim)
 
 
 @functools.lru_cache(maxsize=8)
@@ -98,8 +109,8 @@ def _compile_all(model: Model, aim: Aim) -> None:
         job.result()
 
 
-def _run_once(program: Callable[..., Array], *shapes: tuple[int, ...]) -> None:
-    program(*(np.ones(shape, np.float32) for shape in shapes)).block_until_ready()
+def _run_once(function: Program, *shapes: tuple[int, ...]) -> None:
+    function(*(np.ones(shape, np.float32) for shape in shapes)).block_until_ready()
 
 
 @functools.cache

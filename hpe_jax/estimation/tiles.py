@@ -10,7 +10,7 @@ from jaxtyping import Float, Int
 
 from hpe_jax.arrays import Array
 from hpe_jax.geometry.pyramid import MISSING, Pyramid
-from hpe_jax.models.detector import STRIDE
+from hpe_jax.models.spec import STRIDE
 
 Shape = tuple[int, int]
 SHAPES = ((128, 192), (160, 256), (240, 352), (352, 240), (512, 512))  # rows and columns, by area

@@ -12,10 +12,8 @@ from hpe_jax.geometry import boxes
 from hpe_jax.geometry.warp import to_patches
 from hpe_jax.models import contrast
 from hpe_jax.models.layers import PATCH, ConvNorm, Stages, output_layer, stage
-from hpe_jax.models.spec import DetectorSpec
+from hpe_jax.models.spec import STRIDE, DetectorSpec
 
-STRIDE = 8  # input pixels between output cells
-FACE_SIZES = (10, 52)  # the faces that it answers to, in input pixels: two octaves, so each is seen twice
 _TYPICAL_SIZE = 24
 
 

@@ -10,9 +10,6 @@ import jax
 import jax.numpy as jnp
 
 from hpe_jax.geometry.landmarks import COUNT, MeanFace
-from hpe_jax.models.agpe import StraightenedAgpe
-from hpe_jax.models.chain import Chain
-from hpe_jax.models.detector import Detector
 from hpe_jax.models.spec import DetectorSpec, PoseSpec
 from hpe_jax.models.store import DETECTOR_FILE, POSE_FILE, Weights, read_weights
 
@@ -52,7 +49,15 @@ _PRESETS: dict[str, tuple[str, dict[str, Any]]] = {
 
 
 def pose_net(spec: PoseSpec, dtype: Any = jnp.float32) -> Any:
-    return Chain(spec, dtype) if spec.method == "chain" else StraightenedAgpe(spec, dtype)
+    from hpe_jax.models import agpe, chain  # Flax is slow to import, and a stored program does without
+
+    return (chain.Chain if spec.method == "chain" else agpe.StraightenedAgpe)(spec, dtype)
+
+
+def detector_net(spec: DetectorSpec) -> Any:
+    from hpe_jax.models.detector import Detector
+
+    return Detector(spec)
 
 
 def load_model(model: ModelLike = "default") -> Model:
@@ -94,7 +99,7 @@ def _checked(folder: str, pose: Weights, detector: Weights) -> Model:
 
     mean_face = {"mean_face": {"points": (COUNT, 3), "depth_sigma": (COUNT,)}}
     for name, weights, shapes in (
-        (DETECTOR_FILE, detector, expected(Detector(detector.spec), (16, 16, 1))),
+        (DETECTOR_FILE, detector, expected(detector_net(detector.spec), (16, 16, 1))),
         (POSE_FILE, pose, expected(pose_net(pose.spec), pose.spec.window_shape, (2, 3)) | mean_face),
     ):
         if jax.tree.map(jnp.shape, weights.variables) != shapes:

@@ -14,6 +14,9 @@ from hpe_jax.geometry.roi import Roi
 from hpe_jax.geometry.rotations import Order
 from hpe_jax.geometry.windows import WINDOW_MARGIN, Placement, place_window
 
+STRIDE = 8  # input pixels between the detector's output cells
+FACE_SIZES = (10, 52)  # the faces that it answers to, in input pixels: two octaves, so each is seen twice
+
 
 @dataclasses.dataclass(frozen=True)
 class PoseSpec:

@@ -7,10 +7,10 @@ import zlib
 from pathlib import Path
 from typing import Any
 
+import jax
 import numpy as np
 import safetensors
 import safetensors.numpy
-from flax import traverse_util
 
 from hpe_jax.arrays import PyTree
 from hpe_jax.models.spec import DetectorSpec, PoseSpec
@@ -30,8 +30,10 @@ class Weights:
 
 def save_weights(path: Path, variables: PyTree, spec: PoseSpec | DetectorSpec) -> None:
     """Writes the file whole or not at all."""
-    flat = traverse_util.flatten_dict(variables, sep="/")
-    tensors = {name: np.ascontiguousarray(value) for name, value in flat.items()}
+    tensors = {
+        jax.tree_util.keystr(keys, simple=True, separator="/"): np.ascontiguousarray(value)
+        for keys, value in jax.tree.leaves_with_path(variables)
+    }
     fields = dataclasses.asdict(spec)
     header = {"format_version": FORMAT_VERSION, "spec": fields, "crc32": _checksum(tensors, fields)}
     partial = path.with_suffix(".partial")
@@ -57,10 +59,22 @@ def _read_weights(path: Path, kind: type, _modified: int, _inode: int) -> Weight
                 if not all(np.isfinite(tensor).all() for tensor in tensors.values()):
                     raise ValueError("some weights are not finite")
                 spec = kind(**header["spec"] or {})
-                return Weights(spec, traverse_util.unflatten_dict(tensors, sep="/"))
+                return Weights(spec, _nested(tensors))
     except (safetensors.SafetensorError, KeyError, TypeError, ValueError) as error:
         raise ValueError(f"{path} is damaged, or is not an hpe-jax model ({error}).") from error
     raise ValueError(f"{path} has the newer format version {version}: upgrade hpe-jax to open it.")
+
+
+def _nested(tensors: dict[str, np.ndarray]) -> PyTree:
+    """Flax's `unflatten_dict`, without the time that Flax takes to import."""
+    variables: PyTree = {}
+    for name, tensor in tensors.items():
+        *modules, leaf = name.split("/")
+        parent = variables
+        for module in modules:
+            parent = parent.setdefault(module, {})
+        parent[leaf] = tensor
+    return variables
 
 
 def _checksum(tensors: dict[str, np.ndarray], spec: object) -> int:

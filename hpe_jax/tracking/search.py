@@ -9,7 +9,7 @@ from jaxtyping import Float
 from hpe_jax.estimation import host, tiles
 from hpe_jax.estimation.detect import Proposals, same_face
 from hpe_jax.estimation.faces import Faces
-from hpe_jax.models.detector import FACE_SIZES
+from hpe_jax.models.spec import FACE_SIZES
 from hpe_jax.tracking import motion
 from hpe_jax.tracking.inputs import Scene, Settings
 

@@ -11,6 +11,7 @@ import numpy as np
 from jaxtyping import Float, Shaped
 
 from hpe_jax.arrays import Array
+from hpe_jax.estimation import programs
 from hpe_jax.estimation.faces import Faces
 from hpe_jax.estimation.packing import Packing
 from hpe_jax.geometry import boxes, landmarks, rotations
@@ -137,13 +138,17 @@ def compiled_estimate() -> Callable[..., Estimate]:
     face = dataclasses.replace(Faces.padding(1), landmarks=np.eye(landmarks.COUNT, 3, dtype=np.float32)[None])
     example = (_new_filter(face), face.score, face.landmarks, face.rotation)
     inputs, outputs = Packing(example), Packing(jax.eval_shape(_estimate, *example))
-    program = jax.jit(lambda rows: outputs.pack(_estimate(*inputs.unpack(rows))))
+    program = programs.program(_packed_estimate, inputs, outputs)
 
     def run(*arguments: object) -> Estimate:
         return outputs.unpack(np.array(program(inputs.pack(arguments))))  # type: ignore[arg-type]
 
     run(*example)
     return run
+
+
+def _packed_estimate(inputs: Packing, outputs: Packing, rows: Array) -> Array:
+    return outputs.pack(_estimate(*inputs.unpack(rows)))
 
 
 def _trust(face: Faces) -> float:

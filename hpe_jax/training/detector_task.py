@@ -17,9 +17,9 @@ from hpe_jax.estimation.compiling import each
 from hpe_jax.geometry import boxes, warp
 from hpe_jax.geometry.roi import Roi
 from hpe_jax.models import store
-from hpe_jax.models.detector import FACE_SIZES, STRIDE, Detector, cell_centres
+from hpe_jax.models.detector import Detector, cell_centres
 from hpe_jax.models.model import load_model
-from hpe_jax.models.spec import DetectorSpec, PoseSpec
+from hpe_jax.models.spec import FACE_SIZES, STRIDE, DetectorSpec, PoseSpec
 from hpe_jax.training import face_windows, occluders, photometric, sources
 from hpe_jax.training.augment import random_angle
 from hpe_jax.training.face_windows import Record
