@@ -187,7 +187,7 @@ def test_a_head_that_turns_full_circle_is_followed_and_keeps_its_id(data):
     assert len(errors) >= 0.98 * len(frames) and np.mean(errors) < 8 and len(names) == 1
 
 
-@pytest.mark.parametrize("seed", [0, 3])
+@pytest.mark.parametrize("seed", [0, 3, 5])
 def test_the_hair_of_a_head_that_is_leaving_is_no_head_of_its_own(data, seed):
     places = np.linspace([300, 0, 900], [750, 0, 900], 24)
     follower, errors = Tracker(), []

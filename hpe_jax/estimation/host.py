@@ -100,7 +100,7 @@ def measure(
       images: an image, or its pyramid, for each ROI.
       roi: where the faces are thought to be.
       aligned: whether the ROIs come from landmarks or a filter, so that TSIR is not needed.
-      prior: the detector's logits, if the ROIs come from it.
+      prior: the logits that the ROIs hold a head. Without them, one that seems empty is tried again.
       camera: with it, crops undo what the lens does off its axis.
 
     Returns:

@@ -29,7 +29,7 @@ REPORT_SCORE = 0.5  # from which a head is reported
 KEEP_SCORE = 0.15  # from which it is worth another pass, or another frame
 LOST_DEG = 20.0  # the expected error past which a pose is not known
 
-# Where a face is lost, a caller's box is often upside down or far too large, and our detector's too small.
+# Where a face is lost, a caller's box is often upside down or far too large, and any other too small.
 _CLOSER, _WIDER = 0.7, 1.4
 _CONTRADICTION = 1.6  # a ratio of expected errors. Hair looks much the same upside down
 _SAME_POSE = 1 + 3**0.5  # the trace of a rotation by 30°
@@ -44,7 +44,7 @@ class Query(NamedTuple):
 
     roi: Roi
     aligned: Bool[Array, "*faces"]  # whether the ROI fits the face already, so that TSIR is not needed
-    prior: Float[Array, "*faces"]  # the detector's logit, or NaN
+    prior: Float[Array, "*faces"]  # the logit that the ROI holds a head, or NaN for a caller's box
     stretch: Float[Array, "*faces 2 2"]  # how the lens deforms the picture there
 
     @classmethod

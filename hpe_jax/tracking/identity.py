@@ -17,10 +17,10 @@ MAX_PEOPLE = 256  # past this many, whoever has been away longest is forgotten
 _STRANGER = 1.0  # the cost of a new id
 _NEARNESS = 2.5  # what it counts for to appear just where someone was a moment ago
 _FAMILIARITY = 0.4  # times the logarithm of how often someone has been seen
-_FOLLOWED = 3.0  # what it counts for to have the id already
+_FOLLOWED = 6.0  # what it counts for to have the id already, as far as the picture is still the same
 _ON_PROBATION = 0.5  # or so, for a track that has only just got it
 _NEVER = 1e3
-_PROBATION_S = 1.5  # for this long, a track's id may change as more is seen of it
+_PROBATION_S = 0.75  # for this long, a track's id may change as more is seen of it
 _MEMORY = 30  # descriptors that a person's is the mean of
 _LEARNING_S = 1.0  # between them
 _UNMISTAKABLE = -3.0  # the distance under which a sighting is learned, so that a dissolve to another is not
@@ -118,7 +118,8 @@ def _cost_of_keeping(person: Person | None, track: Track) -> float:
         return _STRANGER - _ON_PROBATION
     if _is_on_probation(track) and person.first_s != track.first_s:
         return float(_cost_of_return(track.descriptor, person.descriptor, track.nearness)) - _ON_PROBATION
-    return float(appearance.distance(track.descriptor, person.descriptor)) - _FOLLOWED
+    continuity = max(0, 1 - track.change)
+    return float(appearance.distance(track.descriptor, person.descriptor)) - _FOLLOWED * continuity
 
 
 def _cost_of_return(seen: Descriptor, known: Descriptor, nearness: Array) -> Float[Array, "*people"]:

@@ -128,10 +128,13 @@ def _follow(settings: Settings, scene: Scene, followed: Sequence[Track], cut_s: 
     rois = tracks.predict(followed, scene.time_s, spec)
     images = [scene.pyramid] * len(followed)
     aligned = np.array([not _is_doubtful(track.face) for track in followed])  # else TSIR frames it anew
-    faces = host.measure(settings.guide, images, rois, aligned=aligned, camera=settings.camera)
+    evens = np.zeros(len(followed), np.float32)  # as a prior, it says that an ROI may well be empty
+    faces = host.measure(settings.guide, images, rois, aligned=aligned, prior=evens, camera=settings.camera)
     kept = []
-    for track, face in zip(followed, _each(_with_own_rotation(settings, scene, faces)), strict=True):
-        if face.score[0] >= KEEP_SCORE and not is_lost(face)[0] and _is_in_frame(spec, face, scene):
+    for track, face, roi in zip(
+        followed, _each(_with_own_rotation(settings, scene, faces)), rois.box, strict=True
+    ):
+        if face.score[0] >= KEEP_SCORE and not is_lost(face)[0] and _is_in_frame(spec, face, roi, scene):
             updated = tracks.update(track, face, scene.pixels, scene.time_s, settings.smooth)
             is_sure = face.score[0] >= REPORT_SCORE and track.seen_s >= cut_s
             if updated.change < tracks.SUDDEN_CHANGE or is_sure:
@@ -161,12 +164,12 @@ def _is_doubtful(face: Faces) -> bool:
     return bool(face.error_deg[0] > _DOUBTFUL_DEG)
 
 
-def _is_in_frame(spec: PoseSpec, face: Faces, scene: Scene) -> bool:
-    """A doubtful head must be whole, as the hair of one that is leaving passes for a head from behind."""
+def _is_in_frame(spec: PoseSpec, face: Faces, roi: Float[np.ndarray, "4"], scene: Scene) -> bool:
+    """A doubtful head and its ROI must be whole, as the hair of one that is leaving passes for a head."""
     height, width, _ = scene.pixels.shape
     if _is_doubtful(face):
-        x0, y0, x1, y1 = _head_boxes(spec, face.box, face.rotation)[0].tolist()
-        if min(x0, y0, width - x1, height - y1) < 0:
+        corners = np.r_[_head_boxes(spec, face.box, face.rotation)[0], roi].reshape(-1, 2)
+        if (corners < 0).any() or (corners > (width, height)).any():
             return False
     x0, y0, x1, y1 = face.box[0].tolist()
     is_inside = 0 <= x0 + x1 < 2 * width and 0 <= y0 + y1 < 2 * height
