@@ -8,6 +8,7 @@ from typing import Any, Literal
 import jax
 
 from hpe_jax.arrays import Array, PyTree
+from hpe_jax.models import winograd
 
 Aim = Literal["training", "speed", "start"]
 
@@ -19,6 +20,7 @@ _CPU_OPTIONS: dict[Aim, dict[str, Any]] = {
     # This compiles in a quarter of the time, and runs at half the speed.
     "start": _ALWAYS | {"xla_backend_optimization_level": 0, "xla_cpu_use_fusion_emitters": False},
 }
+_LARGE = 80_000  # input values, from which Winograd's convolutions repay their extra steps
 
 
 def compiled(function: Callable[..., Array], aim: Aim) -> jax.stages.Wrapped:
@@ -26,8 +28,9 @@ def compiled(function: Callable[..., Array], aim: Aim) -> jax.stages.Wrapped:
 
     @functools.wraps(function)
     def traced(*arguments: Array) -> Array:
+        is_long = aim == "speed" and on_cpu() and arguments[0].size >= _LARGE
         # Each of `jax.numpy`'s functions is jitted too, which only doubles the time that tracing takes.
-        with jax.disable_jit(aim == "start"):
+        with jax.disable_jit(aim == "start"), winograd.enabled(is_long):
             return function(*arguments)
 
     return jax.jit(traced, compiler_options=compiler_options(aim))

@@ -13,7 +13,8 @@ from hpe_jax.geometry.pyramid import MISSING, Pyramid
 from hpe_jax.models.spec import STRIDE
 
 Shape = tuple[int, int]
-SHAPES = ((128, 192), (160, 256), (240, 352), (352, 240), (512, 512))  # rows and columns, by area
+# The largest is as tall as a halved 1080p frame.
+SHAPES = ((128, 192), (160, 256), (240, 352), (352, 240), (544, 544))  # rows and columns, by area
 _TILE_COST = 6000  # a call's overhead, in pixels
 _OVERLAP = 32  # between the parts of a level that is cut up; it holds any face that the next level misses
 _TOP_SIZE = 36  # the pyramid ends once a frame-filling face is this small
