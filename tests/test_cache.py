@@ -77,6 +77,13 @@ def test_other_weights_shapes_or_source_get_their_own_programs(folder, monkeypat
     assert len(list(folder.iterdir())) == 5
 
 
+def test_a_program_is_found_again_whichever_shape_comes_first(folder):
+    for sizes in ((1, 2), (2, 1)):
+        program = cache._cached(functools.partial(scaled, np.float32([2])), "speed")
+        assert [program(np.ones(size, np.float32)).sum() for size in sizes] == [2 * size for size in sizes]
+    assert len(list(folder.iterdir())) == 2
+
+
 def test_the_least_recently_used_programs_make_room(folder, monkeypatch):
     entries = []
     for factor in (2, 3):

@@ -12,16 +12,14 @@ import hashlib
 import os
 import pickle
 import sys
-import tempfile
 import threading
+import uuid
 from pathlib import Path
 
 import jax
-import jaxlib.version
 import platformdirs
 from jax.experimental import serialize_executable
 from jax.experimental.compilation_cache import compilation_cache
-from jaxlib import xla_client
 
 from hpe_jax.arrays import Array
 from hpe_jax.estimation.compiling import Aim, compiled
@@ -41,7 +39,8 @@ def replace_jaxs_cache() -> Compiler:
 def _cached(function: Program, aim: Aim) -> Program:
     """`compiled`, for float32 arrays and a function that pickles, such as a `partial` of a model."""
     locks: dict[object, threading.Lock] = collections.defaultdict(threading.Lock)
-    program_for = functools.cache(functools.partial(_load_or_compile, function, aim))
+    content = hashlib.sha256(pickle.dumps(function)).digest()
+    program_for = functools.cache(functools.partial(_load_or_compile, function, content, aim))
 
     def run(*arrays: Array) -> Array:
         shapes = tuple(array.shape for array in arrays)
@@ -52,11 +51,13 @@ def _cached(function: Program, aim: Aim) -> Program:
     return run
 
 
-def _load_or_compile(function: Program, aim: Aim, shapes: tuple[tuple[int, ...], ...]) -> jax.stages.Compiled:
+def _load_or_compile(
+    function: Program, content: bytes, aim: Aim, shapes: tuple[tuple[int, ...], ...]
+) -> jax.stages.Compiled:
     """Whatever goes wrong with the cache, the run only starts slower."""
     path = None
     with contextlib.suppress(Exception):
-        key = hashlib.sha256(pickle.dumps((_setting(), function, aim, shapes)))
+        key = hashlib.sha256(repr((_setting(), content, aim, shapes)).encode())
         path = _folder() / f"{key.hexdigest()}-cache"
         os.utime(path)
         code, inputs, outputs = pickle.loads(gzip.decompress(path.read_bytes()))
@@ -71,8 +72,10 @@ def _load_or_compile(function: Program, aim: Aim, shapes: tuple[tuple[int, ...],
 @functools.cache
 def _setting() -> bytes:
     """All that a program depends on, besides its function and arguments."""
+    from jaxlib import xla_client  # which JAX does not promise to keep
+
     sources = [path.read_bytes() for path in sorted(_PACKAGE.rglob("*.py"))]
-    versions = jax.__version__, jaxlib.version.__version__, sys.version
+    versions = jax.__version__, jax.lib.__version__, sys.version
     options = sorted(item for item in os.environ.items() if item[0].startswith(("JAX_", "XLA_")))
     machine = xla_client.get_topology_for_devices(jax.local_devices()).fingerprint()  # as in JAX's own cache
     return hashlib.sha256(pickle.dumps((sources, versions, options, machine))).digest()
@@ -96,9 +99,12 @@ def _folder() -> Path:
 
 def _write(path: Path, content: bytes) -> None:
     """Adds an entry, whole or not at all, and drops the least recently used ones that no longer fit."""
-    with tempfile.NamedTemporaryFile(dir=path.parent, delete=False) as partial:
-        partial.write(content)
-    os.replace(partial.name, path)
+    partial = path.with_suffix(f".{uuid.uuid4()}")
+    try:
+        partial.write_bytes(content)
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
     total = 0
     for entry in sorted(path.parent.iterdir(), key=os.path.getmtime, reverse=True):
         total += entry.stat().st_size
