@@ -44,6 +44,17 @@ def test_speakers_who_take_turns_in_one_seat_keep_their_own_ids():
     assert seen == [[name] for name in (0, 1, 0, 2, 1) for _ in range(3)]
 
 
+@pytest.mark.parametrize(("change", "name"), [(0.02, 0), (0.9, 1)])
+def test_a_somewhat_unlike_face_keeps_the_id_only_if_its_picture_did_not_jump(monkeypatch, change, name):
+    follower = Tracker()
+    for time_s in range(3):
+        follower.update(alone("orange"), time_s)
+    monkeypatch.setattr(appearance, "distance", lambda *_: np.float32(3))
+    track = follower.state.in_view[0]._replace(change=change)
+    _, (track,) = identity.associate(follower.state.gallery, [track], 320, -np.inf, None)
+    assert track.id == name
+
+
 def test_a_dissolve_between_two_people_is_no_one_person():
     blends = [cv2.addWeighted(alone("orange"), 1 - x, alone("blue"), x, 0) for x in np.linspace(0, 1, 15)]
     seen = ids(run([blends[0]] * 30 + blends + [blends[-1]] * 45 + blends[::-1] + [blends[0]] * 45, 15))

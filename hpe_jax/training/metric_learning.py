@@ -2,7 +2,7 @@
 
     python -m hpe_jax.training.metric_learning DATA hpe_jax/models/weights/appearance.json
 
-DATA holds `scenes`, and the folders that docs/rendering.md lists. It takes about eight minutes on one core.
+DATA holds `scenes`, and the folders that docs/rendering.md lists. It takes 14 minutes on one core.
 """
 
 import itertools
